@@ -6,9 +6,9 @@ import { compare } from './rounds.js';
 import { compareStartUp } from './startup/measure.js';
 
 const peers = Object.keys(PEERS);
-const WITH_LINKS = 'spanchain, retry and rate limit';
-const WITH_YOURS = 'spanchain, a middleware of yours';
-const CALLERS = ['bare', 'floor', 'full floor', 'spanchain', WITH_LINKS, WITH_YOURS, ...peers];
+export const WITH_LIMITS = 'spanchain, retry and rate limit';
+export const WITH_YOURS = 'spanchain, a middleware of yours';
+const CALLERS = ['bare', 'floor', 'full floor', 'spanchain', WITH_LIMITS, WITH_YOURS, ...peers];
 
 const each = (names, options) => Object.fromEntries(names.map((name) => [name, options]));
 
@@ -35,7 +35,7 @@ async function call() {
     table: callTable(results),
     verdicts: [
       ['Plain call, against the floor', results.spanchain.micros / results.floor.micros, 1.2, '×'],
-      ['Added by retry and limiter, against what observing adds', added(WITH_LINKS) / added('spanchain'), 1.5, '×'],
+      ['Added by retry and limiter, against what observing adds', added(WITH_LIMITS) / added('spanchain'), 1.5, '×'],
       ['Plain call, added, against the cheapest peer with metrics', added('spanchain') / cheapestPeer, 1, '×'],
     ],
   };
@@ -58,7 +58,7 @@ async function stream() {
 }
 
 async function large() {
-  const subjects = ['bare', 'spanchain', WITH_LINKS, 'JSON.stringify'];
+  const subjects = ['bare', 'spanchain', WITH_LIMITS, 'JSON.stringify'];
   const results = await compare('model-call', each(subjects, { count: 10, kilobytes: 800, warmUpCalls: 1000 }), 30);
   const ratio = (results.spanchain.micros - results.bare.micros) / results['JSON.stringify'].micros;
   return {
@@ -143,9 +143,9 @@ async function startup() {
 /** What grows, its case, the option that sets its size, the smaller size, and the runs in a round at that size. */
 const GROWING = [
   ['Request, KB', 'model-call', { subject: 'spanchain' }, 'kilobytes', 80, 100],
-  ['Request with retry and rate limit, KB', 'model-call', { subject: WITH_LINKS }, 'kilobytes', 80, 100],
+  ['Request with retry and rate limit, KB', 'model-call', { subject: WITH_LIMITS }, 'kilobytes', 80, 100],
   ['Stream, chunks', 'model-call', { subject: 'spanchain' }, 'chunks', 500, 10],
-  ['Stream with retry and rate limit, chunks', 'model-call', { subject: WITH_LINKS }, 'chunks', 500, 10],
+  ['Stream with retry and rate limit, chunks', 'model-call', { subject: WITH_LIMITS }, 'chunks', 500, 10],
   ["Limiter's queue, calls served", 'queue', {}, 'waiting', 1000, 10],
   ["Limiter's queue, calls aborted", 'queue', { abort: true }, 'waiting', 1000, 10],
 ];

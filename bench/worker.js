@@ -1,8 +1,8 @@
 /* One subject of one case. It has a process to itself, since patches, async hooks and the JIT's state are global. */
 import { setImmediate } from 'node:timers/promises';
 
-const { file, ...options } = JSON.parse(process.argv[2]);
-const { run, check } = await (await import(`./cases/${file}.js`)).setUp(options);
+const { file, build = import.meta.resolve('../dist/index.js'), ...options } = JSON.parse(process.argv[2]);
+const { run, check } = await (await import(`./cases/${file}.js`)).setUp({ ...options, build });
 let runs = 0;
 let result;
 

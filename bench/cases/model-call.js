@@ -10,7 +10,7 @@ import { startSdk } from './sdk.js';
 const FLOORS = { floor: withFloor, 'full floor': withFullFloor };
 
 /** Code that runs once a call takes thousands of `warmUpCalls` to be compiled. Streams among them have one chunk. */
-export async function setUp({ subject, kilobytes = 8, chunks, warmUpCalls = 0 }) {
+export async function setUp({ subject, kilobytes = 8, chunks, warmUpCalls = 0, build }) {
   if (subject === 'JSON.stringify') return stringifying(requestOf(kilobytes));
   let reads = chunks ? readsOf(1) : [Buffer.from(COMPLETION)];
   const type = chunks ? 'text/event-stream' : 'application/json';
@@ -19,7 +19,7 @@ export async function setUp({ subject, kilobytes = 8, chunks, warmUpCalls = 0 })
   const telemetry =
     subject === 'bare' ? undefined : startSdk(subject in PEERS ? [await instrumentationOf(subject)] : []);
   const ours = subject.startsWith('spanchain');
-  if (ours) await instrument(subject);
+  if (ours) await instrument(subject, build);
 
   // The peers patch what is required with no loader hook, so every subject gets the SDK's CommonJS build.
   const { OpenAI } = createRequire(import.meta.url)('openai');
@@ -49,8 +49,8 @@ function stringifying(request) {
   return { run: () => JSON.stringify(request), check: (_runs, text) => assert.deepEqual(JSON.parse(text), request) };
 }
 
-async function instrument(subject) {
-  const { instrument, RateLimitMiddleware, RetryMiddleware } = await import('../../dist/index.js');
+async function instrument(subject, build) {
+  const { instrument, RateLimitMiddleware, RetryMiddleware } = await import(build);
   const middleware = {
     spanchain: () => [],
     'spanchain, retry and rate limit': () => [new RetryMiddleware(), new RateLimitMiddleware({ maxPerSecond: 1e9 })],
@@ -59,7 +59,7 @@ async function instrument(subject) {
   instrument({
     middleware: middleware[subject]?.(),
     captureContent: subject.endsWith('content'),
-    explain: subject.endsWith('findings'),
+    ...(subject.endsWith('findings') && { explain: true }),
   });
   if (!subject.endsWith('hash')) return;
   const observed = globalThis.fetch;

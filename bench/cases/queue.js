@@ -1,9 +1,9 @@
 /* `waiting` calls join the limiter's queue at once. They are let through one at a time, or give up, last first. */
 import assert from 'node:assert/strict';
 import { setImmediate } from 'node:timers/promises';
-import { buildChain, RateLimitMiddleware } from '../../dist/index.js';
 
-export function setUp({ waiting, abort }) {
+export async function setUp({ waiting, abort, build }) {
+  const { buildChain, RateLimitMiddleware } = await import(build);
   const limiter = new RateLimitMiddleware({ maxPerSecond: Infinity, maxConcurrent: 1, maxQueue: waiting });
   const chain = buildChain([limiter], async ({ metadata }) => ({ content: await metadata.opened }));
   const reason = new Error('No longer needed');

@@ -25,7 +25,7 @@ const PRELOADS = {
 };
 
 /** Each subject's median milliseconds. One server on loopback is both the provider and the collector. */
-export async function compareStartUp() {
+export async function compareStartUp(preloads = PRELOADS) {
   let spans = 0;
   const server = createServer(async (request, response) => {
     const { resourceSpans = [] } = await json(request);
@@ -36,8 +36,8 @@ export async function compareStartUp() {
   const url = `http://127.0.0.1:${server.address().port}`;
   const env = { ...CLEAN_ENV, OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json' };
 
-  const samples = await interleave(Object.keys(PRELOADS), ROUNDS, async (name) => {
-    const preload = PRELOADS[name] ? ['--import', import.meta.resolve(PRELOADS[name])] : [];
+  const samples = await interleave(Object.keys(preloads), ROUNDS, async (name) => {
+    const preload = preloads[name] ? ['--import', import.meta.resolve(preloads[name])] : [];
     spans = 0;
     const { stdout } = await promisify(execFile)(process.execPath, [...preload, APP, url], {
       env: { ...env, BENCH_PEER: name, ...(name === WITH_NODE_SDK && { OTEL_TRACES_SAMPLER: 'always_on' }) },
