@@ -1,10 +1,6 @@
 import type { InstrumentOptions } from '../adapters/options.js';
 import { list } from '../core/util/check.js';
-import { CacheMiddleware } from '../middleware/cache/cache.js';
-import { RateLimitMiddleware } from '../middleware/rate-limit/rate-limit.js';
-import { RetryMiddleware } from '../middleware/retry.js';
 import { OtelRecorder } from '../telemetry/metrics/otel-recorder.js';
-import { FileStore } from './file-store.js';
 import type { Config } from './load-config.js';
 import load from './load-own.cjs';
 import type * as Redis from './redis/index.js';
@@ -28,17 +24,11 @@ export function instrumentOptions(settings: Settings, config: Config): Instrumen
   return options;
 }
 
-/** In this order a cache hit costs no permit, and each retry costs one. */
-function middlewareOf({ cacheTtlSeconds, cacheDir, cacheScope, maxRetries, maxPerSecond, redisUrl }: Settings) {
-  const files = cacheDir === undefined ? undefined : new FileStore({ path: cacheDir });
+function middlewareOf(settings: Settings) {
+  const { cacheTtlSeconds, cacheDir, maxRetries, maxPerSecond, redisUrl } = settings;
+  if ((cacheTtlSeconds ?? cacheDir ?? maxRetries ?? maxPerSecond) === undefined) return [];
   const store = redisUrl && (cacheTtlSeconds || maxPerSecond) ? redisStore(redisUrl) : undefined;
-  return [
-    cacheTtlSeconds || files
-      ? new CacheMiddleware({ ttlSeconds: cacheTtlSeconds, store: files ?? store, scope: cacheScope })
-      : [],
-    maxRetries === undefined ? [] : new RetryMiddleware({ maxRetries, jitter: true }),
-    maxPerSecond === undefined ? [] : new RateLimitMiddleware({ maxPerSecond, store }),
-  ].flat();
+  return load.middleware().middlewareOf(settings, store);
 }
 
 export function redisStore(url: string): Redis.RedisStore {
