@@ -2,8 +2,7 @@ import { type Attempt, Call } from '../call/call.js';
 import { type BoundContext, CALL, CallInfo } from '../call/call-of.js';
 import { terminated } from '../call/chain.js';
 import { checkHooks } from '../call/hooks.js';
-import type { Pipeline } from '../call/lifecycle.js';
-import { applyPipeline, runCall, streamCall } from '../call/lifecycle.js';
+import { Pipeline, runCall, streamCall } from '../call/lifecycle.js';
 import { currentScope } from '../call/scope.js';
 import { checkMiddleware } from '../core/middleware.js';
 import type { LLMResponse, LLMResponseInit, StreamEvent, StreamEventInit } from '../core/model.js';
@@ -46,7 +45,7 @@ export function buildChain(
     }
   };
   return (request) => {
-    const call = applyPipeline(new Call(UNARY, currentScope()), pipeline, false);
+    const call = pipeline.applyTo(new Call(UNARY, currentScope()), false);
     return runCall(call, contextOf(call, request), answer) as Promise<LLMResponse>;
   };
 }
@@ -60,7 +59,7 @@ export function buildStreamChain(
   const pipeline = pipelineOf('buildStreamChain', middleware, handler, options);
   const answer = (ctx: CallContext) => modelStream(() => handler(ctx as RequestContext));
   return (request) => {
-    const call = applyPipeline(new Call(STREAMING, currentScope()), pipeline, true);
+    const call = pipeline.applyTo(new Call(STREAMING, currentScope()), true);
     return streamCall(call, contextOf(call, request), answer) as AsyncIterable<StreamEvent>;
   };
 }
@@ -81,19 +80,17 @@ function pipelineOf(
   const middleware = checkMiddleware(`${owner}: middleware`, given);
   callable(`${owner}: handler`, handler);
   const hooks = optional(checkHooks, `${owner}: hooks`, knownOptions(owner, options, ['hooks']).hooks);
-  return { observers: [], middleware, hooks: hooks ? [hooks] : [] };
+  return new Pipeline([], middleware, hooks && [hooks]);
 }
 
 function contextOf(call: Call, request: ChainRequest): RequestContext {
   const { agentName = call.scope.agent?.name ?? '', messages = [], metadata = {} } = request;
-  const info = new CallInfo(call);
   call.price = appPricer;
-  // On Node 20, a literal that begins with a spread and then adds a key is fifty times as slow.
-  const ctx = { agentName, messages, metadata, [CALL]: info, ...request };
+  const ctx: BoundContext & RequestContext = Object.assign({ agentName, messages, metadata }, request);
   // The request may have these as undefined, or be another call's context.
   ctx.agentName = agentName;
   ctx.messages = messages;
   ctx.metadata = metadata;
-  ctx[CALL] = info;
+  ctx[CALL] = new CallInfo(call);
   return ctx;
 }

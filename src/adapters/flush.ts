@@ -1,5 +1,6 @@
 import type { ProxyTracerProvider } from '@opentelemetry/api';
-import { backoffSecondsOf, type OpenWork, openWork } from '../call/open-work.js';
+import { backoffSecondsOf } from '../call/agent-state.js';
+import { type Observation, openObservations } from '../call/observation.js';
 import { currentScope } from '../call/scope.js';
 import { systemClock, within } from '../core/clock.js';
 import { reportFault, warnOnce } from '../core/diagnostics.js';
@@ -25,7 +26,7 @@ const STALLED_SECONDS = 2;
 const EXPORT_SECONDS = 10;
 
 /** What has stalled or hung must not hold up every later flush too. */
-const givenUp = new WeakSet<OpenWork>();
+const givenUp = new WeakSet<Observation>();
 
 const STALLED =
   'flush() went on without a stream that was left or not yet read, or without the agent or tool that called it. ' +
@@ -50,16 +51,17 @@ async function waitForOpenWork(waitSeconds: number): Promise<void> {
   const startedAt = systemClock.now();
   // A stream that has just been returned has yet to make its first call.
   await systemClock.sleep(POLL_SECONDS);
-  let waiting = [...openWork].filter((work) => !givenUp.has(work));
-  const agents = new Set(waiting.map(({ agent }) => agent));
+  let waiting = [...openObservations].filter((work) => !givenUp.has(work));
+  const agents = new Set(waiting.map(({ scope }) => scope.agent));
   const isAwaited = (agent: RunningAgent | undefined): boolean =>
     agent !== undefined && (agents.has(agent) || isAwaited(agent.parent));
   // A call that began before the caller's scope may be around it, and then cannot end before this does.
-  const moves = (work: OpenWork) =>
-    work.serial > serial && (work.stream?.reading !== false || backoffSecondsOf(work.agent) > 0);
-  const anyMoves = () => waiting.some(moves) || [...openWork].some((work) => moves(work) && isAwaited(work.agent));
+  const moves = ({ scope, stream }: Observation) =>
+    scope.serial > serial && (stream?.reading !== false || backoffSecondsOf(scope.agent) > 0);
+  const anyMoves = () =>
+    waiting.some(moves) || [...openObservations].some((work) => moves(work) && isAwaited(work.scope.agent));
 
-  for (let stillSeconds = 0; waiting.length > 0; waiting = waiting.filter((work) => openWork.has(work))) {
+  for (let stillSeconds = 0; waiting.length > 0; waiting = waiting.filter((work) => openObservations.has(work))) {
     stillSeconds = anyMoves() ? 0 : stillSeconds + POLL_SECONDS;
     const waitedSeconds = systemClock.now() - startedAt;
     if (stillSeconds >= STALLED_SECONDS) warnOnce(flush, STALLED);

@@ -1,9 +1,6 @@
 import type { Observer } from '../call/call.js';
-import type { Pipeline } from '../call/lifecycle.js';
 import { appWide } from '../call/scope.js';
 import { reportFault } from '../core/diagnostics.js';
-import type { AnyMiddleware } from '../core/middleware.js';
-import { joinMiddleware } from '../core/middleware.js';
 import { registered } from '../core/otel.js';
 import { shared } from '../core/util/shared.js';
 import { metricsObserver } from '../telemetry/metrics/observer.js';
@@ -33,12 +30,6 @@ export function telemetryOf(layers: readonly Layer[]): TelemetryOptions {
 
 /** Tracing and metrics as `instrument` has set them up, for calls that do not pass through fetch. */
 export const APP_OBSERVERS: readonly Observer[] = [spanObserver({}), metricsObserver({})];
-
-/** The hooks and the middleware of some layers together. */
-export function pipelineOf(layers: readonly Layer[], observers: readonly Observer[]): Pipeline {
-  const middleware = layers.reduce<AnyMiddleware[]>((outer, layer) => joinMiddleware(outer, layer.middleware), []);
-  return { observers, middleware, hooks: [...new Set(layers.flatMap((layer) => layer.hooks ?? []))] };
-}
 
 /** Never rejects. The registered meter provider is left to whoever started it: its retries could hold the process. */
 export async function flushRecorders(): Promise<void> {

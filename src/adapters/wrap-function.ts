@@ -1,6 +1,6 @@
 import { Call } from '../call/call.js';
 import { CALL, CallInfo } from '../call/call-of.js';
-import { applyPipeline, runCall, streamCall } from '../call/lifecycle.js';
+import { Pipeline, runCall, streamCall } from '../call/lifecycle.js';
 import { currentScope, type Scope } from '../call/scope.js';
 import { warnOnce } from '../core/diagnostics.js';
 import type { AnyMiddleware } from '../core/middleware.js';
@@ -34,11 +34,11 @@ export function wrapFunction<Fn extends AnyFunction, Streaming extends boolean>(
   middleware: readonly AnyMiddleware[],
   subjectOf: (scope: Scope, args: Parameters<Fn>) => Subject,
 ): Wrapped<Fn, Streaming> {
-  const pipeline = { observers: APP_OBSERVERS, middleware, hooks: [] };
+  const pipeline = new Pipeline(APP_OBSERVERS, middleware);
   function wrapped(this: unknown, ...args: Parameters<Fn>) {
     const scope = currentScope();
     const subject = subjectOf(scope, args);
-    const call = applyPipeline(takeBridgedCall(scope, subject) ?? new Call(subject, scope), pipeline, streaming);
+    const call = pipeline.applyTo(takeBridgedCall(scope, subject) ?? new Call(subject, scope), streaming);
     const names =
       subject.kind === 'tool' ? { agentName: scope.agent?.name ?? '', toolName: name } : { agentName: name };
     const signal = args.map(signalIn).find(Boolean);

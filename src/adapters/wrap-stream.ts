@@ -1,13 +1,13 @@
 /* An agent that returns a stream has only begun. Its run stays open for as long as the stream goes on. */
-import { type Abandonable, track, untrack } from '../call/abandon.js';
+import { track, untrack } from '../call/abandon.js';
+import { backoffSecondsOf, stateOf } from '../call/agent-state.js';
 import type { Call } from '../call/call.js';
 import { CANCELLED, StreamEnd } from '../call/ending.js';
 import type { Observation } from '../call/observation.js';
-import { backoffSecondsOf, hasWorkInside, onIdle } from '../call/open-work.js';
 import { systemClock } from '../core/clock.js';
 import { guard } from '../core/diagnostics.js';
 import type { LLMResponse } from '../core/model.js';
-import type { RunningAgent } from '../core/subject.js';
+import type { RunningAgent, Subject } from '../core/subject.js';
 import type { Ending } from '../core/types.js';
 
 /** How long a stream that we cannot read along gets to start its first call, or the one after a tool call. */
@@ -27,7 +27,7 @@ export function endWithStream(call: Call, signal: AbortSignal | undefined, resul
     }
     if (isPlain(result, ReadableStream) && !result.locked) return readAlong(result, run, done, signal);
     if (!isResponse && !isStreamObject(result)) return undefined;
-    new InnerCalls(call, run, done).follow(agent);
+    followInnerCalls(call, run, done);
     return result;
   });
   if (!followed) run.end(done);
@@ -47,7 +47,7 @@ function isPlain<T extends object>(value: unknown, Class: { prototype: T }): val
 function isStreamed({ body, bodyUsed, headers }: Response, agent: RunningAgent): boolean {
   if (!body || bodyUsed || body.locked || headers.has('content-length')) return false;
   const type = headers.get('content-type') ?? '';
-  return STREAMED_TYPE.test(type) || (hasWorkInside(agent) && !/^application\/json|^text\/plain/.test(type));
+  return STREAMED_TYPE.test(type) || (stateOf(agent).openCalls > 0 && !/^application\/json|^text\/plain/.test(type));
 }
 
 /** The AI SDK's result, or an SDK's own stream. A generator runs in its reader's context, and needs `streaming`. */
@@ -61,12 +61,12 @@ function readAlong(source: ReadableStream, run: Observation, done: Ending<unknow
   const reader = source.getReader();
   const end = new StreamEnd(signal, (ending) => run.end(ending));
   if (signal?.aborted) end.fail(signal.reason);
-  run.readThrough(end);
+  run.stream = end;
   // The AI SDK writes a failure into the stream, which then ends well.
   let last = done;
-  onIdle(run.scope.agent as RunningAgent, ({ subject }, ending) => {
-    last = subject.kind !== 'tool' && ending.status === 'error' ? ending : done;
-  });
+  stateOf(run.scope.agent as RunningAgent).onIdle = ({ kind }, ending) => {
+    last = kind !== 'tool' && ending.status === 'error' ? ending : done;
+  };
   const pull = async (controller: ReadableStreamDefaultController) => {
     end.reading = true;
     const read = await run
@@ -89,62 +89,44 @@ function readAlong(source: ReadableStream, run: Observation, done: Ending<unknow
 }
 
 /** For a stream with methods of its own, which the app must get as it is. The run ends as its last call does. */
-class InnerCalls implements Abandonable {
-  /** The calls inside have their own limit. */
-  readonly idleSweeps = undefined;
-  readonly owner: object | undefined;
-  readonly #call: Call;
-  readonly #run: Observation;
-  readonly #done: Ending<unknown>;
-  #last: { ending: Ending<unknown>; at: number };
-  #timer: NodeJS.Timeout | undefined;
-
-  constructor(call: Call, run: Observation, done: Ending<unknown>) {
-    this.owner = run.scope.capture;
-    this.#call = call;
-    this.#run = run;
-    this.#done = done;
-    this.#last = { ending: done, at: systemClock.now() };
-  }
-
-  follow(agent: RunningAgent): void {
-    const awaitNextCall = () => {
-      clearTimeout(this.#timer);
-      this.#timer = setTimeout(
-        () => hasWorkInside(agent) || this.abandon(),
-        (backoffSecondsOf(agent) + NEXT_CALL_SECONDS) * 1000,
-      );
-      this.#timer.unref?.();
-    };
-    // While a call is open inside, that shows whether the run goes on. Between calls, the wait has its own end.
-    this.#run.readThrough({
-      get reading() {
-        return !hasWorkInside(agent);
-      },
-    });
-    track(this);
-    awaitNextCall();
-    onIdle(agent, (inner, ending) => {
-      this.#last = { ending: ending.status === 'ok' ? this.#done : ending, at: systemClock.now() };
-      if (mayBeFollowed(inner, ending)) awaitNextCall();
-      else this.abandon();
-    });
-  }
-
-  abandon(): void {
-    const agent = this.#run.scope.agent as RunningAgent;
-    clearTimeout(this.#timer);
-    untrack(this);
-    onIdle(agent, undefined);
-    const { ending, at } = hasWorkInside(agent) ? { ending: CANCELLED, at: systemClock.now() } : this.#last;
+function followInnerCalls(call: Call, run: Observation, done: Ending<unknown>): void {
+  const { agent, capture } = run.scope;
+  const state = stateOf(agent as RunningAgent);
+  let last = { ending: done, at: systemClock.now() };
+  let timer: NodeJS.Timeout | undefined;
+  const end = () => {
+    clearTimeout(timer);
+    untrack(tracked);
+    state.onIdle = undefined;
+    const { ending, at } = state.openCalls > 0 ? { ending: CANCELLED, at: systemClock.now() } : last;
     // The wait for a call that never came is no part of the run.
-    this.#call.times = { startedAt: this.#run.startedAt, endedAt: at };
-    this.#run.end(ending);
-  }
+    call.times = { startedAt: run.startedAt, endedAt: at };
+    run.end(ending);
+  };
+  const awaitNextCall = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => state.openCalls > 0 || end(), (backoffSecondsOf(agent) + NEXT_CALL_SECONDS) * 1000);
+    timer.unref?.();
+  };
+  // The calls inside have their own limit on idling.
+  const tracked = { idleSweeps: undefined, owner: capture, abandon: end };
+  track(tracked);
+  // While a call is open inside, that shows whether the run goes on. Between calls, the wait has its own end.
+  run.stream = {
+    get reading() {
+      return state.openCalls === 0;
+    },
+  };
+  state.onIdle = (subject, ending) => {
+    last = { ending: ending.status === 'ok' ? done : ending, at: systemClock.now() };
+    if (mayBeFollowed(subject, ending)) awaitNextCall();
+    else end();
+  };
+  awaitNextCall();
 }
 
 /** An SDK's own loop goes on after a tool, and after an answer that asks for one. It may send a failed call again. */
-function mayBeFollowed({ subject }: Call, ending: Ending<unknown>): boolean {
+function mayBeFollowed(subject: Subject, ending: Ending<unknown>): boolean {
   if (subject.kind !== 'model') return subject.kind === 'tool';
   return ending.status === 'ok'
     ? (ending.response as LLMResponse).finishReason === 'tool_calls'

@@ -6,6 +6,10 @@ export interface Adapter {
   readonly http?: { readonly url: string; readonly headers: Headers };
   /** Whose host `http` is. */
   readonly provider?: string;
+  /** How long the SDK says that it waits for a reply, in whole seconds. */
+  readonly timeoutSeconds?: number;
+  /** The stack of the abort's reason, as it was at the abort: fetch overwrites it. */
+  readonly abortStack?: string;
   readonly codec: ResultCodec;
   redirect?(ctx: CallContext, standby: Standby): Promise<Redirect>;
   /** The config as it stands, at no cost of decoding: `tools` and `providerData` may be missing. */

@@ -6,10 +6,10 @@ import { traceparentOf } from '../core/traceparent.js';
 import type { CallContext, Middleware, StreamMiddleware } from '../core/types.js';
 import { Lifetime } from '../core/util/lifetime.js';
 import type { Adapter, Redirect, RequestIdentity, ResultCodec, Standby } from './adapter.js';
+import { stateOf } from './agent-state.js';
 import { Call, type Source } from './call.js';
 import { requestsOf } from './ownership.js';
 import { appWide, currentScope } from './scope.js';
-import { spendOf } from './spend.js';
 
 export interface HttpExchange {
   readonly url: string;
@@ -84,7 +84,8 @@ export class CallInfo {
   /** What the call has spent so far, over all of its attempts; for an agent, by its model calls. Undefined if unknown. */
   get costUsd(): number | undefined {
     const call = this.#call;
-    if (call.subject.kind !== 'model') return call.subject.kind === 'agent' ? spendOf(call.subject.agent) : undefined;
+    if (call.subject.kind === 'agent') return stateOf(call.subject.agent).spentUsd;
+    if (call.subject.kind === 'tool') return undefined;
     const answered = (call.answers ?? []).map((answer) => call.price?.(call, ...answer));
     const costs = [...requestsOf(call.attempts).map(({ costUsd }) => costUsd), ...answered];
     return costs.reduce((sum, usd) => (usd === undefined ? sum : (sum ?? 0) + usd), undefined);
@@ -195,15 +196,17 @@ export class CallInfo {
 
   /** Calls `listener` just before the span ends, which at an abort may be before `next` settles. Returns what undoes that. */
   beforeEnd(listener: () => void): () => void {
-    this.#call.onEnding ??= new Set();
-    this.#call.onEnding.add(listener);
-    return () => this.#call.onEnding?.delete(listener);
+    const call = this.#call;
+    call.onEnding = [...(call.onEnding ?? []), listener];
+    return () => {
+      call.onEnding = call.onEnding?.filter((each) => each !== listener);
+    };
   }
 
   /** For a request that may outlive its caller: the span and the metrics wait until the returned function is called. */
   keepOpen(): () => void {
     const work = new Lifetime();
-    this.#call.background = [...this.#call.background, work];
+    this.#call.background = [...(this.#call.background ?? []), work];
     return () => work.end();
   }
 }
@@ -229,5 +232,13 @@ export function copyContext<Context extends CallContext>(
   ctx: Context,
   changes: Partial<CallContext> | Record<symbol, unknown>,
 ): Context {
-  return Object.assign(Object.create(Object.getPrototypeOf(ctx), Object.getOwnPropertyDescriptors(ctx)), changes);
+  const copy = Object.create(Object.getPrototypeOf(ctx));
+  if (!(ctx as BoundContext)[CALL]?.adapter.http) return Object.assign(copy, ctx, changes);
+  // Key by key is several times as fast as `Object.create` with all the descriptors.
+  for (const key of Reflect.ownKeys(ctx)) {
+    const field = Object.getOwnPropertyDescriptor(ctx, key) as PropertyDescriptor;
+    if (field.writable && field.enumerable) copy[key] = field.value;
+    else Object.defineProperty(copy, key, field);
+  }
+  return Object.assign(copy, changes);
 }

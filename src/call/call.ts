@@ -8,8 +8,8 @@ import type { CallContext, Ending, Outcome } from '../core/types.js';
 import { Lifetime } from '../core/util/lifetime.js';
 import type { Server } from '../core/util/server.js';
 import { type Adapter, functionAdapter } from './adapter.js';
+import { statesOf } from './agent-state.js';
 import type { Scope } from './scope.js';
-import { addSpend } from './spend.js';
 
 /** Where an answer came from. */
 export type Source = 'provider' | 'cache' | 'coalesced' | 'replay' | 'middleware';
@@ -40,6 +40,12 @@ export interface Answer {
 
 export type CallEventListener = (name: string, attributes: Attributes, ctx: CallContext) => void;
 
+/** Makes one attempt. It has none to report to in a chain that nobody watches. */
+export type Handler<Result> = (ctx: CallContext, attempt?: Attempt) => Result;
+
+/** Runs a plain call through middleware, and then makes an attempt. It does not throw, only rejects. */
+export type Chain = (ctx: CallContext, call: Call) => Promise<unknown>;
+
 const NONE: readonly never[] = [];
 
 /** One pass through one chain. Middleware see it through `callOf`. A field with `declare` costs nothing until it is set. */
@@ -50,17 +56,21 @@ export class Call {
   declare readonly scope: Scope;
   /** The attempt of an outer call that this one carries out, as when an explicit chain's handler fetches. */
   declare readonly outer: Attempt | undefined;
-  readonly attempts: Attempt[] = [];
-  observers: readonly Observer[] = NONE;
-  middleware: readonly AnyMiddleware[] = NONE;
+  declare readonly attempts: Attempt[];
+  declare observers: readonly Observer[];
+  declare middleware: readonly AnyMiddleware[];
+  /** Of a plain call. */
+  declare handler: Handler<Promise<unknown>>;
+  /** Set if `middleware` is a list that many calls have, and that has been composed for them all. */
+  declare chain?: Chain;
   /** Work that may make attempts after the caller has left, such as a request that other calls share. */
-  background: readonly Lifetime[] = NONE;
+  declare background?: Lifetime[];
   /** Whether anyone needs `attempts`. A chain that nobody watches does not pay for them. */
   declare tracked: boolean;
   /** Whether anyone needs a stream's output in the final response. */
-  wantsOutput = false;
+  declare wantsOutput?: boolean;
   /** A middleware does the retrying, so the SDK must not, and nothing may reach the app before the first output. */
-  retries = false;
+  declare retries?: boolean;
   declare holdsOutput?: boolean;
   declare hasFallenBack?: boolean;
   /** The output of a model call that is cut short or fails, as far as it came. */
@@ -75,9 +85,7 @@ export class Call {
   /** Hears of each answer that comes from a provider. */
   declare onAnswer?: (call: Call, answer: Answer) => void;
   /** They are called just before the call's span and metrics end. */
-  declare onEnding?: Set<() => void>;
-  /** The stack of the abort's reason, taken at the abort: fetch overwrites it. */
-  declare abortOrigin?: string;
+  declare onEnding?: readonly (() => void)[];
   /** The context with which a store was asked. */
   declare storedContext?: CallContext;
   /** Set when a store answered. */
@@ -95,6 +103,8 @@ export class Call {
     this.subject = subject;
     this.adapter = adapter;
     this.scope = scope;
+    this.attempts = [];
+    this.observers = this.middleware = NONE;
     this.outer = around && isSameCall(around.call.subject, subject) ? around : undefined;
     this.outer?.inner.push(this);
     this.tracked = this.outer !== undefined;
@@ -198,7 +208,8 @@ export class Attempt extends Lifetime {
 
   #tell(endedAt: number): void {
     const { call, ctx, request, startedAt } = this;
-    if (call.scope.agent) addSpend(call.scope.agent, this.costUsd);
+    const usd = call.scope.agent && this.costUsd;
+    if (usd !== undefined) for (const state of statesOf(call.scope.agent)) state.spentUsd = (state.spentUsd ?? 0) + usd;
     const onAnswer = call.onAnswer ?? call.outer?.call.onAnswer;
     const report = onAnswer && this.status === 'ok' && this.report?.();
     if (report) onAnswer(call, { ctx, config: request.config, body: request.text, report, startedAt, endedAt });

@@ -3,40 +3,39 @@ import { type AnyMiddleware, nameOf, traitsOf } from '../core/middleware.js';
 import type { LLMResponse } from '../core/model.js';
 import { completeResponse } from '../core/response.js';
 import { editedStream, valueStream } from '../core/stream-protocol.js';
-import type { CallContext, NextFn, StreamNextFn } from '../core/types.js';
-import type { Call, Observer } from './call.js';
+import type { CallContext, StreamNextFn } from '../core/types.js';
+import type { Call, Chain, Observer } from './call.js';
 import { type BoundContext, CALL, copyContext } from './call-of.js';
 import { Observation, observeStream } from './observation.js';
 
-/** Runs a plain call through its middleware from `index` on, and then `last`. It does not throw, only rejects. */
-export function dispatch(
-  call: Call,
-  ctx: CallContext,
-  last: NextFn<CallContext, unknown>,
-  index = 0,
-): Promise<unknown> {
-  const middleware = call.middleware[index];
-  if (!middleware) return last(ctx);
-  const observers = spanFor(call, middleware);
-  if (!observers) return invoke(call, ctx, last, index);
-  // An arrow would make every call allocate a scope for it, observed or not.
-  return new Observation(observers, ctx, call).run(invoke.bind(undefined, call, ctx, last, index));
+/** The first `from` middleware have run already. A middleware may append one to the call's own list on the way. */
+export function compose(middleware: readonly AnyMiddleware[], attempt: Chain, from = 0): Chain {
+  const { length } = middleware;
+  const end: Chain = (ctx, call) =>
+    call.middleware.length > length ? compose(call.middleware, attempt, length)(ctx, call) : attempt(ctx, call);
+  return middleware.slice(from).reduceRight(around, end);
 }
 
 /** The middleware further out see a termination as a success, and a model's response with its defaults filled in. */
-function invoke(call: Call, ctx: CallContext, last: NextFn<CallContext, unknown>, index: number): Promise<unknown> {
-  const middleware = call.middleware[index] as AnyMiddleware;
-  let passedOn: Promise<unknown> | undefined;
-  let result: unknown;
-  try {
-    result = middleware.process(ctx, (given) => (passedOn = dispatch(call, rebind(given, ctx), last, index + 1)));
-  } catch (error) {
-    result = Promise.reject(error);
-  }
-  if (call.subject.kind !== 'model') return Promise.resolve(result).catch(responseOfTermination);
-  // A response that is handed back as it came has been completed further in.
-  if (passedOn && result === passedOn) return passedOn;
-  return Promise.resolve(result).then((value) => completeResponse(value, middleware), terminated);
+function around(inner: Chain, middleware: AnyMiddleware): Chain {
+  const complete = (value: unknown) => completeResponse(value, middleware);
+  const invoke: Chain = (ctx, call) => {
+    let passedOn: Promise<unknown> | undefined;
+    let result: unknown;
+    try {
+      result = middleware.process(ctx, (given) => (passedOn = inner(rebind(given, ctx), call)));
+    } catch (error) {
+      result = Promise.reject(error);
+    }
+    if (call.subject.kind !== 'model') return Promise.resolve(result).catch(responseOfTermination);
+    // A response that is handed back as it came has been completed further in.
+    return passedOn && result === passedOn ? passedOn : Promise.resolve(result).then(complete, terminated);
+  };
+  return (ctx, call) => {
+    const observers = spanFor(call, middleware);
+    // An arrow would make every call allocate a scope for it, observed or not.
+    return observers ? new Observation(observers, ctx, call).run(invoke.bind(undefined, ctx, call)) : invoke(ctx, call);
+  };
 }
 
 export function terminated(error: unknown): LLMResponse {

@@ -1,8 +1,6 @@
-import type { ModelSubject, RunningAgent } from '../core/subject.js';
-import type { CallContext, Ending } from '../core/types.js';
+import type { Ending } from '../core/types.js';
 import { onAbort } from '../core/util/signals.js';
 import { type Abandonable, track, untrack } from './abandon.js';
-import type { Call } from './call.js';
 import { currentScope } from './scope.js';
 
 export const CANCELLED = { status: 'cancelled' } as const;
@@ -19,44 +17,6 @@ export function endingOfError(error: unknown, signal: AbortSignal | undefined): 
   const isAbort = error instanceof Error && /^(API(User)?)?AbortError$/.test(nameOf(error));
   return isAbort ? CANCELLED : { status: 'error', error };
 }
-
-/** The runs whose latest model call was aborted by a timeout. */
-const timedOut = new WeakMap<RunningAgent, Ending<never>>();
-
-/** An SDK enforces its timeout by a plain abort, and a run that fails for that says no more than that it was aborted. */
-export function withSdkTimeout<Result>(ending: Ending<Result>, call: Call, ctx: CallContext, seconds: number) {
-  const { subject, scope } = call;
-  if (subject.kind === 'agent') return (ending.status === 'cancelled' && timedOut.get(subject.agent)) || ending;
-  if (subject.kind !== 'model') return ending;
-  const result = ending.status === 'cancelled' ? endingOfAbort(call, subject, ctx, seconds) : ending;
-  const isTimeout = result.status === 'error' && ctx.signal?.aborted;
-  for (let { agent } = scope; agent; agent = agent.parent) {
-    if (isTimeout) timedOut.set(agent, result);
-    else timedOut.delete(agent);
-  }
-  return result;
-}
-
-function endingOfAbort(call: Call, subject: ModelSubject, ctx: CallContext, seconds: number): Ending<never> {
-  if (!ctx.signal?.aborted) return CANCELLED;
-  const { reason } = ctx.signal;
-  const origin = reason === 'timeout' ? reason : (call.abortOrigin ?? String(reason?.stack));
-  const limit = subject.timeoutSeconds?.() ?? 0;
-  const isSilent = call.attempts.every(({ firstChunkAt }) => firstChunkAt === undefined);
-  // A bundle has no paths to go by. There, an abort that comes as late as the SDK's stated limit is taken for that.
-  const isLate =
-    limit > 0 && seconds > limit - TIMER_HEAD_START_SECONDS && isSilent && !origin.includes('dispatchEvent');
-  if (!isLate && !FROM_A_TIMER.test(origin)) return CANCELLED;
-  const within = isLate ? `within ${limit} s` : 'in time';
-  return { status: 'error', error: new DOMException(`No reply ${within}`, 'TimeoutError') };
-}
-
-/** Cohere's word for it, or the stack of an SDK's own timer, or of an `AbortSignal.timeout` that an SDK has passed on. */
-const FROM_A_TIMER =
-  /^timeout$|_onTimeout\b.*(?:node_modules[\\/](?:openai|groq-sdk|@anthropic-ai|@google[\\/]genai)[\\/-]|node:internal\/abort_controller)/;
-
-/** The SDK's timer starts before our clock does. */
-const TIMER_HEAD_START_SECONDS = 0.2;
 
 function nameOf(error: Error): string {
   return error.name === 'Error' ? error.constructor.name : error.name;

@@ -1,49 +1,58 @@
 /* A call's life, whichever way it came in: observers open, middleware run in order, attempts are made, and all ends. */
 import { type AnyMiddleware, forShape, joinMiddleware } from '../core/middleware.js';
-import { gather, middlewareOf } from '../core/subject.js';
+import { gather, middlewareOf, type RunningAgent } from '../core/subject.js';
 import type { CallContext, Ending, Hooks } from '../core/types.js';
 import { untilAborted } from '../core/util/signals.js';
-import { Attempt, type Call, type Observer } from './call.js';
-import { dispatch, dispatchStream } from './chain.js';
+import { Attempt, type Call, type Chain, type Handler, type Observer } from './call.js';
+import { compose, dispatchStream } from './chain.js';
 import { hooksObserver } from './hooks.js';
 import { type Finish, Observation, observeStream } from './observation.js';
 import type { Scope } from './scope.js';
 import { watchStream } from './watch.js';
 
-/** What a client, a chain or a wrapped function puts around each of its calls. */
-export interface Pipeline {
-  readonly observers: readonly Observer[];
-  readonly middleware: readonly AnyMiddleware[];
-  readonly hooks: readonly Hooks[];
-  /** Those of `middleware` that serve plain calls, once a call has needed them. */
-  plain?: readonly AnyMiddleware[];
-}
-
-/** Makes one attempt. It has none to report to in a chain that nobody watches. */
-export type Handler<Result> = (ctx: CallContext, attempt?: Attempt) => Result;
-
-/** Gives the call its pipeline, and what the running agents add. An inner call gets nothing of theirs a second time. */
-export function applyPipeline(call: Call, own: Pipeline, stream: boolean, filter?: Filter): Call {
-  const { kind } = call.subject;
-  const agent = kind === 'agent' || call.outer ? undefined : call.scope.agent;
-  let { hooks } = own;
-  own.plain ??= forShape(own.middleware, false);
-  call.middleware = stream || filter ? applicable(own.middleware, stream, filter) : own.plain;
-  if (agent) {
-    const added = gather(agent, (each) => middlewareOf(each, kind, stream) as AnyMiddleware[]);
-    call.middleware = joinMiddleware(call.middleware, applicable(added, stream, filter));
-    if (kind === 'model') hooks = [...new Set([...hooks, ...gather(agent, (each) => each.hooks)])];
-    // An inner call finds its outer one through the attempt.
-    call.tracked ||= added.length + hooks.length > 0;
-  }
-  call.observers = hooks.length > 0 ? [...own.observers, ...hooks.map(hooksObserver)] : own.observers;
-  return call;
-}
-
 type Filter = (each: AnyMiddleware) => unknown;
 
-function applicable(middleware: readonly AnyMiddleware[], stream: boolean, filter: Filter | undefined) {
-  return forShape(filter ? middleware.filter(filter) : middleware, stream);
+/** What a client, a chain or a wrapped function puts around each of its calls. */
+export class Pipeline {
+  readonly #observers: readonly Observer[];
+  readonly #middleware: readonly AnyMiddleware[];
+  readonly #hooks: readonly Hooks[];
+  /** What most plain calls get, worked out once. */
+  readonly #plain: { observers: readonly Observer[]; middleware: readonly AnyMiddleware[]; chain: Chain };
+
+  constructor(observers: readonly Observer[], middleware: readonly AnyMiddleware[], hooks: readonly Hooks[] = []) {
+    const plain = forShape(middleware, false);
+    this.#observers = observers;
+    this.#middleware = middleware;
+    this.#hooks = hooks;
+    this.#plain = { observers: this.#observersWith(hooks), middleware: plain, chain: compose(plain, runAttempt) };
+  }
+
+  /** Gives the call its observers and middleware, with the running agents'. An inner call has had theirs already. */
+  applyTo(call: Call, stream: boolean, filter?: Filter): Call {
+    const agent = call.subject.kind === 'agent' || call.outer ? undefined : call.scope.agent;
+    if (agent || stream || filter) return this.#applyEach(call, agent, stream, filter);
+    call.observers = this.#plain.observers;
+    call.middleware = this.#plain.middleware;
+    call.chain = this.#plain.chain;
+    return call;
+  }
+
+  #applyEach(call: Call, agent: RunningAgent | undefined, stream: boolean, filter: Filter = Boolean): Call {
+    const { kind } = call.subject;
+    const applicable = (list: readonly AnyMiddleware[]) => forShape(list.filter(filter), stream);
+    const added = gather(agent, (each) => middlewareOf(each, kind, stream) as AnyMiddleware[]);
+    const hooks = [...new Set([...this.#hooks, ...(kind === 'model' ? gather(agent, (each) => each.hooks) : [])])];
+    call.observers = this.#observersWith(hooks);
+    call.middleware = joinMiddleware(applicable(this.#middleware), applicable(added));
+    // An inner call finds its outer one through the attempt.
+    if (agent) call.tracked ||= added.length + hooks.length > 0;
+    return call;
+  }
+
+  #observersWith(hooks: readonly Hooks[]): Observer[] {
+    return [...this.#observers, ...hooks.map(hooksObserver)];
+  }
 }
 
 /** Runs a plain call. With `until`, it ends at that abort, even if a middleware takes no notice. */
@@ -54,14 +63,23 @@ export function runCall(
   until?: AbortSignal,
   finish?: Finish,
 ) {
-  const last = (given: CallContext) => (call.tracked ? runAttempt(call, given, handler) : handler(given));
-  if (call.observers.length === 0) return untilAborted(dispatch(call, ctx, last), until);
-  return new Observation(call.observers, ctx, call).run(() => untilAborted(dispatch(call, ctx, last), until), finish);
+  call.handler = handler;
+  if (call.observers.length === 0) return runChain(call, ctx, until);
+  return new Observation(call.observers, ctx, call).run(runChain.bind(undefined, call, ctx, until), finish);
 }
 
-async function runAttempt(call: Call, ctx: CallContext, handler: Handler<Promise<unknown>>): Promise<unknown> {
-  const [attempt, observation] = startAttempt(call, ctx);
-  return await observation.run(() => handler(ctx, attempt));
+function runChain(call: Call, ctx: CallContext, until: AbortSignal | undefined): Promise<unknown> {
+  return untilAborted((call.chain ?? compose(call.middleware, runAttempt))(ctx, call), until);
+}
+
+function runAttempt(ctx: CallContext, call: Call): Promise<unknown> {
+  if (!call.tracked) return call.handler(ctx);
+  try {
+    const [attempt, observation] = startAttempt(call, ctx);
+    return observation.run(call.handler.bind(undefined, ctx, attempt));
+  } catch (unsendable) {
+    return Promise.reject(unsendable);
+  }
 }
 
 /** Runs a streaming call. Nothing starts until the stream is read. */
@@ -97,7 +115,7 @@ export class OpenCall {
   }
 
   readThrough(stream: { readonly reading: boolean }): void {
-    this.#ofCall.readThrough(stream);
+    this.#ofCall.stream = stream;
   }
 
   end(ending: Ending<unknown>): void {

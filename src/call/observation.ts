@@ -4,24 +4,31 @@ import { guard } from '../core/diagnostics.js';
 import type { OutputEvent } from '../core/model.js';
 import { OutputCollector } from '../core/output-collector.js';
 import type { CallContext, Ending } from '../core/types.js';
+import { shared } from '../core/util/shared.js';
+import { type AgentState, nextRetry, statesOf } from './agent-state.js';
 import type { Attempt, Call, Observer } from './call.js';
-import { endingOfError, withSdkTimeout } from './ending.js';
-import { OpenWork } from './open-work.js';
+import { endingOfError } from './ending.js';
 import { childScope, currentScope, parentContext, runInScope, type Scope } from './scope.js';
+import { withSdkTimeout } from './sdk-timeout.js';
 import { watchStream } from './watch.js';
 
 /** Takes a result that may still be at work, ends the observation in due time, and returns what the caller gets. */
 export type Finish = (result: unknown, observation: Observation) => unknown;
+
+/** Those that have begun and not ended, but for the attempts'. `flush` waits for them. */
+export const openObservations = shared('open-observations', () => new Set<Observation>());
 
 /** Observers at work on a call, or on the part of it that is one middleware or one attempt. */
 export class Observation {
   readonly scope: Scope;
   readonly context: Context;
   readonly startedAt = systemClock.now();
+  /** Set once the call goes on only while the app reads a stream. */
+  stream: { readonly reading: boolean } | undefined;
   readonly #ctx: CallContext;
   readonly #call: Call;
   readonly #attempt: Attempt | undefined;
-  readonly #work: OpenWork | undefined;
+  readonly #agents: AgentState[];
   #running: NonNullable<ReturnType<Observer>>[] = [];
 
   constructor(
@@ -47,12 +54,9 @@ export class Observation {
     this.#ctx = ctx;
     this.#call = call;
     this.#attempt = attempt;
-    this.#work = attempt ? undefined : new OpenWork(this.scope, around);
-  }
-
-  /** From now on the call goes on only while the app reads `stream`. */
-  readThrough(stream: { readonly reading: boolean }): void {
-    if (this.#work) this.#work.stream = stream;
+    this.#agents = statesOf(attempt ? undefined : around.agent);
+    for (const state of this.#agents) state.openCalls++;
+    if (!attempt) openObservations.add(this);
   }
 
   enter<T>(fn: () => T): T {
@@ -71,7 +75,12 @@ export class Observation {
       for (const each of running) guard('reporting a call', () => each.end(outcome));
     }
     this.#attempt?.end(ending);
-    this.#work?.end(this.#call, ending);
+    if (this.#attempt || !openObservations.delete(this)) return;
+    const { subject } = this.#call;
+    for (const state of this.#agents) {
+      if (subject.kind === 'model') state.retry = nextRetry(ending, state.retry);
+      if (--state.openCalls === 0) state.onIdle?.(subject, ending);
+    }
   }
 
   /** Runs `fn` inside, and ends with its result, unless `finish` is there to do that. */
@@ -105,7 +114,7 @@ export function observeStream<Event>(
     if (output) call.outputSoFar = () => output.response();
     return {
       open,
-      onStart: (stream) => observation.readThrough(stream),
+      onStart: (stream) => (observation.stream = stream),
       enter: (read) => observation.enter(read),
       onEvent: output && ((event) => output.add(kind === 'model' ? (event as OutputEvent) : textOf(event))),
       onEnd: (ending) => observation.end(ending),

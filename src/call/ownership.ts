@@ -41,7 +41,7 @@ export class Claim {
     this.#call = call;
     this.#destination = destination;
     this.#firstAttempt = call.attempts.length;
-    this.#firstBackground = call.background.length;
+    this.#firstBackground = call.background?.length ?? 0;
   }
 
   /** Whether no call further out reports to the same destination. */
@@ -55,9 +55,9 @@ export class Claim {
   /** Lets go of the call. The summary waits for work that outlives it, since its tokens are spent all the same. */
   release(report: (summary: CallSummary) => void): void {
     this.#call.destinations?.set(this.#destination, undefined);
-    const background = this.#call.background.slice(this.#firstBackground);
+    const background = this.#call.background?.slice(this.#firstBackground);
     const proceed = () => {
-      const open = background.find(({ isOpen }) => isOpen);
+      const open = background?.find(({ isOpen }) => isOpen);
       if (open) open.onEnd(proceed);
       else this.#summarize(report);
     };
@@ -68,7 +68,7 @@ export class Claim {
     const call = this.#call;
     const destination = this.#destination;
     let attempts = call.attempts.slice(this.#firstAttempt);
-    if (call.background.length > 0) {
+    if (call.background) {
       attempts = attempts.filter(({ countedBy }) => !countedBy?.has(destination));
       for (const attempt of attempts) attempt.countedBy = new Set(attempt.countedBy).add(destination);
     }

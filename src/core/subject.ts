@@ -11,8 +11,6 @@ export interface ModelSubject {
   readonly server?: Server;
   /** How often the SDK has sent this request before. */
   readonly resendCount?: number;
-  /** How long the SDK waits for a reply, in whole seconds. */
-  readonly timeoutSeconds?: () => number;
   readonly conversationId?: string;
   readonly encodingFormats?: string[];
   /** The request has its system prompt in a field of its own. */

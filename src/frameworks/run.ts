@@ -4,7 +4,6 @@ import type { Observer } from '../call/call.js';
 import { Attempt, Call } from '../call/call.js';
 import { CANCELLED, endingOfError, failure } from '../call/ending.js';
 import { Observation } from '../call/observation.js';
-import { UNSEEN_READS } from '../call/open-work.js';
 import { currentScope, type Scope } from '../call/scope.js';
 import type { Subject } from '../core/subject.js';
 import type { Ending, ToolContext } from '../core/types.js';
@@ -39,7 +38,8 @@ export class Run extends Lifetime implements Abandonable {
     this.ctx = { agentName: agent?.name ?? '', metadata: {}, toolName, args: [options.toolArguments] };
     this.call = new Call(subject, around);
     this.observation = new Observation(observers, this.ctx, this.call, around);
-    if (subject.kind === 'agent') this.observation.readThrough(UNSEEN_READS);
+    // We do not see the reads of a framework's stream, so only the calls inside show that the run goes on.
+    if (subject.kind === 'agent') this.observation.stream = { reading: false };
     this.owner = around.capture;
     this.#parent = options.parent;
     if (this.#parent) this.#parent.#children.add(this);

@@ -1,7 +1,6 @@
 import type { Adapter, Redirect, RequestIdentity, ResultCodec, Standby } from '../../call/adapter.js';
 import { type Attempt, Call } from '../../call/call.js';
 import { type BoundContext, CALL } from '../../call/call-of.js';
-import { applyPipeline } from '../../call/lifecycle.js';
 import type { Scope } from '../../call/scope.js';
 import { guard } from '../../core/diagnostics.js';
 import { type AnyMiddleware, traitsOf } from '../../core/middleware.js';
@@ -30,6 +29,7 @@ export class FetchAdapter implements Adapter {
   readonly ctx: RequestContext;
   /** Whether a middleware may look into the answer or change it. */
   readonly decodes: boolean;
+  abortStack: string | undefined;
   readonly #fetch: Fetch;
   readonly #decoded: DecodedRequest;
   #replies: WholeReplies | undefined;
@@ -55,14 +55,12 @@ export class FetchAdapter implements Adapter {
       stream,
       server,
       resendCount: request.resendCount,
-      timeoutSeconds: () => Number(request.header('x-stainless-timeout')),
       conversationId,
       encodingFormats,
       separateInstructions: format.chat?.separateInstructions,
     } as const;
-    const call = applyPipeline(
+    const call = plan.pipeline.applyTo(
       new Call(subject, scope, this),
-      plan.pipeline,
       stream,
       format.chat ? undefined : runsOnAllFormats,
     );
@@ -81,6 +79,10 @@ export class FetchAdapter implements Adapter {
 
   get provider(): string | undefined {
     return this.original.config.provider;
+  }
+
+  get timeoutSeconds(): number {
+    return Number(this.original.header('x-stainless-timeout'));
   }
 
   async redirect(ctx: CallContext, standby: Standby): Promise<Redirect> {
@@ -112,7 +114,7 @@ export class FetchAdapter implements Adapter {
   }
 
   config(ctx: CallContext): LLMConfig {
-    return this.of(ctx).#decoded.configOf(ctx);
+    return this.call.middleware.length > 0 ? this.of(ctx).#decoded.configOf(ctx) : this.original.config;
   }
 
   identity(ctx: CallContext): RequestIdentity {
@@ -124,7 +126,7 @@ export class FetchAdapter implements Adapter {
   }
 
   request(ctx: CallContext): ModelRequest {
-    return this.of(ctx).#decoded.requestOf(ctx);
+    return this.call.middleware.length > 0 ? this.of(ctx).#decoded.requestOf(ctx) : this.original;
   }
 
   /** A middleware that builds a context from nothing does not mean to make the call deaf to the app's abort. */
@@ -142,7 +144,7 @@ export class FetchAdapter implements Adapter {
       headers || signal !== request.signal ? [input, { ...init, signal, ...(headers && { headers }) }] : request.args;
     const fetch = this.#fetch;
     const stopListening = onAbort(signal, () => {
-      this.call.abortOrigin = signal?.reason?.stack;
+      (this.call.adapter as FetchAdapter).abortStack = signal?.reason?.stack;
     });
     let response: Response;
     try {

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import type { Pipeline } from '../../call/lifecycle.js';
+import { Pipeline } from '../../call/lifecycle.js';
+import { type AnyMiddleware, joinMiddleware } from '../../core/middleware.js';
 import { type Server, serverOf } from '../../core/util/server.js';
 import { loadExplain } from '../../telemetry/findings/loader.js';
 import { metricsObserver } from '../../telemetry/metrics/observer.js';
@@ -9,7 +10,7 @@ import { providerOf } from '../../wire/providers.js';
 import type { Route } from '../../wire/routes.js';
 import { formatOf, looksLikeInference } from '../../wire/routes.js';
 import { frameworkObserver } from '../framework-check.js';
-import { pipelineOf, telemetryOf } from '../layers.js';
+import { telemetryOf } from '../layers.js';
 import type { Layer } from '../options.js';
 import { warnOfUnread } from './unread.js';
 
@@ -38,7 +39,11 @@ export class Plan {
     const telemetry = telemetryOf(layers);
     this.layers = layers;
     this.#explains = telemetry.explain === true;
-    this.pipeline = pipelineOf(layers, [spanObserver(telemetry), metricsObserver(telemetry), frameworkObserver]);
+    this.pipeline = new Pipeline(
+      [spanObserver(telemetry), metricsObserver(telemetry), frameworkObserver],
+      layers.reduce<AnyMiddleware[]>((outer, layer) => joinMiddleware(outer, layer.middleware), []),
+      [...new Set(layers.flatMap((layer) => layer.hooks ?? []))],
+    );
     this.#routes = layers.flatMap((layer) => layer.routes);
     this.streamUsage = layers.find((layer) => layer.streamUsage !== undefined)?.streamUsage ?? false;
     this.propagate = layers.find((layer) => layer.propagate !== undefined)?.propagate ?? false;

@@ -4,22 +4,25 @@ import { setMaxListeners } from 'node:events';
 const listening = new WeakMap<AbortSignal, Set<() => void>>();
 
 function dispatch(this: AbortSignal): void {
-  this.removeEventListener('abort', dispatch);
   for (const listener of listening.get(this) ?? []) listener();
   listening.delete(this);
 }
 
+const ONCE = { once: true };
 const MORE_THAN_ONE_CALL = 5;
 const NOTHING_TO_STOP = () => {};
 
 /** Calls `listener` at the abort, or now if that is past. Returns what stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
-  if (signal?.aborted) listener();
-  if (!signal || signal.aborted) return NOTHING_TO_STOP;
+  if (!signal) return NOTHING_TO_STOP;
+  if (signal.aborted) {
+    listener();
+    return NOTHING_TO_STOP;
+  }
   const listeners = listening.get(signal) ?? new Set();
   if (listeners.size === 0) {
     listening.set(signal, listeners);
-    signal.addEventListener('abort', dispatch);
+    signal.addEventListener('abort', dispatch, ONCE);
   }
   listeners.add(listener);
   // Calls share this signal, and past ten of their handlers' listeners Node would warn of a leak.

@@ -130,10 +130,18 @@ export class RateLimitMiddleware {
     const [call, ...outer] = callsOf(ctx);
     if (Reflect.get(ctx, this.#hasSlot) === call || outer.some((each) => this.#admitted.has(each))) return undefined;
 
-    const { maxQueue } = this.#rules;
+    const { clock, maxQueue } = this.#rules;
     const tokens = this.#reservation(ctx);
     const limiter = this.#limiterOf(keyText(OWNER, this.#key?.(ctx as AnyContext)));
-    const { admitted, limit, storeFault } = await this.#waitFor(limiter, ctx, tokens ?? 0);
+    ctx.signal?.throwIfAborted();
+    const endWait = timeWait(ctx, limiter, clock);
+    let verdict: Verdict | undefined;
+    try {
+      verdict = await limiter.enter(tokens ?? 0, hostOf(ctx), ctx.signal);
+    } finally {
+      endWait(verdict);
+    }
+    const { admitted, limit, storeFault } = verdict;
     if (storeFault) reportStoreFault(ctx, this.name, storeFault.cause);
     if (!admitted) {
       emit(ctx, 'spanchain.rate_limit.rejected', { 'spanchain.rate_limit.limit': limit });
@@ -142,33 +150,6 @@ export class RateLimitMiddleware {
     }
     if (call) this.#admitted.add(call);
     return new Permit(ctx, limiter, tokens, this.#maxPauseSeconds);
-  }
-
-  /** Reports the wait however it ends: with the call's turn, or with the call's own end, as at a timeout. */
-  async #waitFor(limiter: KeyLimiter, ctx: CallContext, tokens: number): Promise<Verdict> {
-    const { clock } = this.#rules;
-    ctx.signal?.throwIfAborted();
-    const enteredAt = clock.now();
-    let isReported = false;
-    const report = (limit: string | undefined) => {
-      if (isReported || !limit) return;
-      isReported = true;
-      emit(ctx, 'spanchain.rate_limit.wait', {
-        'spanchain.rate_limit.wait_seconds': clock.now() - enteredAt,
-        'spanchain.rate_limit.limit': limit,
-      });
-    };
-    const stopListening = callOf(ctx).beforeEnd(() => report(limiter.lastLimit));
-    try {
-      const verdict = await limiter.enter(tokens, hostOf(ctx), ctx.signal);
-      if (verdict.admitted) report(verdict.limit);
-      return verdict;
-    } catch (error) {
-      report(limiter.lastLimit);
-      throw error;
-    } finally {
-      stopListening();
-    }
   }
 
   /** A request above the whole limit waits for a full bucket, and what it uses beyond that is owed. */
@@ -191,4 +172,21 @@ export class RateLimitMiddleware {
     this.#limiters.set(key, limiter);
     return limiter;
   }
+}
+
+/** Reports the wait however it ends: with the call's turn, or with no verdict, as at a timeout. */
+function timeWait(ctx: CallContext, limiter: KeyLimiter, clock: Clock): (verdict?: Verdict) => void {
+  let enteredAt: number | undefined = clock.now();
+  const end = (verdict?: Verdict) => {
+    const limit = verdict ? verdict.admitted && verdict.limit : limiter.lastLimit;
+    stopListening();
+    if (!limit || enteredAt === undefined) return;
+    emit(ctx, 'spanchain.rate_limit.wait', {
+      'spanchain.rate_limit.wait_seconds': clock.now() - enteredAt,
+      'spanchain.rate_limit.limit': limit,
+    });
+    enteredAt = undefined;
+  };
+  const stopListening = callOf(ctx).beforeEnd(end);
+  return end;
 }

@@ -38,7 +38,7 @@ export class StreamFollower {
   #whole: ReturnType<WireFormat['decodeResponse']>;
 
   /** `collects` gives the final response its output, which takes parsing every frame. It reports to `attempt`. */
-  constructor(format: WireFormat, collects: boolean, attempt: Attempt | undefined) {
+  constructor(format: WireFormat, collects: boolean | undefined, attempt: Attempt | undefined) {
     this.#format = format;
     this.#stream = format.stream as StreamFormat;
     this.#reader = this.#stream.createReader();

@@ -1,0 +1,49 @@
+/* What the calls inside an agent's run have shown of it so far. Spans and metrics count for themselves. */
+import { systemClock } from '../core/clock.js';
+import { ProviderError } from '../core/errors.js';
+import type { RunningAgent, Subject } from '../core/subject.js';
+import type { Ending } from '../core/types.js';
+import { shared } from '../core/util/shared.js';
+
+export interface AgentState {
+  openCalls: number;
+  spentUsd?: number;
+  /** The ending of the latest model call, if a timeout aborted that. */
+  timeout?: Ending<unknown>;
+  /** The failures in a row that an SDK may answer with a retry, and by when the next one is due. */
+  retry?: { failures: number; dueAt: number };
+  /** Hears of the end of the last open call. */
+  onIdle?(subject: Subject, ending: Ending<unknown>): void;
+}
+
+const states = shared('agent-states', () => new WeakMap<RunningAgent, AgentState>());
+
+export function stateOf(agent: RunningAgent): AgentState {
+  const state = states.get(agent) ?? { openCalls: 0 };
+  states.set(agent, state);
+  return state;
+}
+
+/** Those of the agent and of the agents around it, innermost first. */
+export function statesOf(agent: RunningAgent | undefined): AgentState[] {
+  return agent ? [stateOf(agent), ...statesOf(agent.parent)] : [];
+}
+
+/** The SDKs double their wait before a retry up to this, and heed a `Retry-After` of up to a minute. */
+const LONGEST_BACKOFF_SECONDS = 8;
+const LONGEST_RETRY_AFTER_SECONDS = 60;
+
+export function nextRetry(ending: Ending<unknown>, earlier: AgentState['retry']): AgentState['retry'] {
+  const error = ending.status === 'error' && ending.error;
+  if (!(error instanceof ProviderError && error.retryable)) return undefined;
+  const failures = (earlier?.failures ?? 0) + 1;
+  const backoff = Math.min(2 ** failures, LONGEST_BACKOFF_SECONDS);
+  const asked = Math.min(error.retryAfterSeconds ?? 0, LONGEST_RETRY_AFTER_SECONDS);
+  return { failures, dueAt: systemClock.now() + Math.max(backoff, asked) };
+}
+
+/** How much longer an SDK inside the agent may wait before it sends a failed call again. */
+export function backoffSecondsOf(agent: RunningAgent | undefined): number {
+  const retry = agent && stateOf(agent).retry;
+  return retry ? Math.max(0, retry.dueAt - systemClock.now()) : 0;
+}
