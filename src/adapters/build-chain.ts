@@ -20,8 +20,8 @@ export interface ChainOptions {
 /** A chain's argument. `messages` defaults to `[]`, `metadata` to `{}`, and `agentName` to the running agent's. */
 export type ChainRequest = Partial<RequestContext>;
 
-const UNARY: ModelSubject = { kind: 'model', operation: 'chat', stream: false };
-const STREAMING: ModelSubject = { ...UNARY, stream: true };
+const PLAIN: ModelSubject = { kind: 'model', operation: 'chat', stream: false };
+const STREAMING: ModelSubject = { ...PLAIN, stream: true };
 
 /**
  * Wraps a model call in middleware. The first in the list is outermost.
@@ -37,7 +37,7 @@ export function buildChain(
 ): (request: ChainRequest) => Promise<LLMResponse> {
   const pipeline = pipelineOf('buildChain', middleware, handler, options);
   const answer = (ctx: CallContext, attempt?: Attempt) => {
-    const complete = (given: LLMResponseInit) => noted(ctx, attempt, completeResponse(given));
+    const complete = (given: LLMResponseInit) => keepForCost(ctx, attempt, completeResponse(given));
     try {
       return Promise.resolve(handler(ctx as RequestContext)).then(complete, terminated);
     } catch (error) {
@@ -45,7 +45,7 @@ export function buildChain(
     }
   };
   return (request) => {
-    const call = pipeline.applyTo(new Call(UNARY, currentScope()), false);
+    const call = pipeline.applyTo(new Call(PLAIN, currentScope()), false);
     return runCall(call, contextOf(call, request), answer) as Promise<LLMResponse>;
   };
 }
@@ -65,7 +65,7 @@ export function buildStreamChain(
 }
 
 /** A chain that nobody watches makes no attempts, and a middleware may yet ask what it cost. */
-function noted(ctx: BoundContext, attempt: Attempt | undefined, response: LLMResponse): LLMResponse {
+function keepForCost(ctx: BoundContext, attempt: Attempt | undefined, response: LLMResponse): LLMResponse {
   const call = attempt || !response.usage ? undefined : ctx[CALL]?.state;
   if (call) call.answers = [...(call.answers ?? []), [(ctx as RequestContext).config, response]];
   return response;

@@ -6,7 +6,7 @@ import { warnOnce } from '../core/diagnostics.js';
 import type { AnyMiddleware } from '../core/middleware.js';
 import type { Subject } from '../core/subject.js';
 import type { AgentContext, CallContext } from '../core/types.js';
-import { takeBridgedCall } from './bridged-tools.js';
+import { takeBridgedCall } from './bridges.js';
 import { APP_OBSERVERS } from './layers.js';
 import { endWithStream } from './wrap-stream.js';
 

@@ -118,11 +118,11 @@ export function attemptIn({ attempt }: Scope): Attempt | undefined {
 
 function isSameCall(outer: Subject, inner: Subject): boolean {
   if (outer.kind !== 'model' || inner.kind !== 'model') return false;
-  return areLayersOfOneCall(outer.operation, inner.operation);
+  return canCarryOut(outer.operation, inner.operation);
 }
 
 /** A handler that embeds or reranks on its way to an answer makes a call of its own with that. */
-export function areLayersOfOneCall(outer: unknown, inner: unknown): boolean {
+export function canCarryOut(outer: unknown, inner: unknown): boolean {
   return outer === inner || ![outer, inner].some((operation) => operation === 'embeddings' || operation === 'rerank');
 }
 
@@ -202,11 +202,11 @@ export class Attempt extends Lifetime {
     const answer = ending?.status === 'ok' && this.call.subject.kind === 'model' && ending.response;
     if (answer && !this.report) this.received(answer);
     this.#endedAt = this.call.times?.endedAt ?? systemClock.now();
-    if (this.inner.length === 0) this.#tell(this.#endedAt);
+    if (this.inner.length === 0) this.#notify(this.#endedAt);
     super.end();
   }
 
-  #tell(endedAt: number): void {
+  #notify(endedAt: number): void {
     const { call, ctx, request, startedAt } = this;
     const usd = call.scope.agent && this.costUsd;
     if (usd !== undefined) for (const state of statesOf(call.scope.agent)) state.spentUsd = (state.spentUsd ?? 0) + usd;

@@ -1,4 +1,4 @@
-import { bridgedTools } from '../adapters/bridged-tools.js';
+import { bridgedTools } from '../adapters/bridges.js';
 import { type Abandonable, track, untrack } from '../call/abandon.js';
 import type { Observer } from '../call/call.js';
 import { Attempt, Call } from '../call/call.js';

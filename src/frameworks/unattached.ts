@@ -1,7 +1,7 @@
 /* A bridge that did not attach hears nothing, so it cannot say so itself. What its framework does gives that away. */
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { frameworkCheck } from '../adapters/bridges.js';
 import type { FetchAdapter } from '../adapters/fetch/adapter.js';
-import { frameworkCheck } from '../adapters/framework-check.js';
 import type { Call } from '../call/call.js';
 import { warnOnce } from '../core/diagnostics.js';
 import type { CallContext } from '../core/types.js';

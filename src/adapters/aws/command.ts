@@ -9,7 +9,7 @@ import { fetchModel } from '../fetch/fetch-model.js';
 import type { Plan } from '../fetch/plan.js';
 import { type Fetch, ModelRequest } from '../fetch/request/request.js';
 import { planner } from '../fetch/wrapper.js';
-import { Pass } from './pass.js';
+import { RoundTrip } from './round-trip.js';
 import {
   type Arguments,
   type Context,
@@ -32,28 +32,28 @@ export async function runCommand(next: Handler, context: Context, args: Argument
   if (!request) return next(args);
 
   const parent = parentContext(scope);
-  const passes: Pass[] = [];
+  const trips: RoundTrip[] = [];
   const ask = (sdkRetries: boolean) => {
     const send: Fetch = (url, init = {}) => {
       const retries = sdkRetries && !attemptIn(currentScope())?.call.retries;
-      const pass = new Pass(next, sentAs(args, new URL(url as string), init), { retries, signal: init.signal });
-      passes.push(pass);
-      return pass.reply;
+      const trip = new RoundTrip(next, sentAs(args, new URL(url as string), init), { retries, signal: init.signal });
+      trips.push(trip);
+      return trip.reply;
     };
     // A second time, this is called from within the first call's attempt.
     return runInScope(scope, parent, () => fetchModel(send, request, plan, scope));
   };
   try {
     const reply = await ask(true);
-    const pass =
-      passes.findLast((each) => each.canGive(reply)) ?? new Pass(next, args, { retries: false, answer: reply });
-    return withHangUp(await pass.finish(reply, request.signal, () => ask(false)));
+    const trip =
+      trips.findLast((each) => each.canGive(reply)) ?? new RoundTrip(next, args, { retries: false, answer: reply });
+    return cancelAtBreak(await trip.finish(reply, request.signal, () => ask(false)));
   } catch (error) {
     // The SDK has an error of its own for an abort, and sends nothing to make it.
     if (request.signal?.aborted && error === request.signal.reason) return await next(args);
     throw error;
   } finally {
-    for (const pass of passes) pass.dismiss();
+    for (const trip of trips) trip.dismiss();
   }
 }
 
@@ -91,7 +91,7 @@ function sentAs(args: Arguments, url: URL, init: RequestInit): Arguments {
   return { ...args, request: copyWith(original, { path: url.pathname, headers, body }) };
 }
 
-function withHangUp({ result, hangUp }: { result: Result; hangUp(): void }): Result {
+function cancelAtBreak({ result, cancel }: { result: Result; cancel(): void }): Result {
   const { output = {} } = result;
   const field = ['stream', 'body'].find((name) => Symbol.asyncIterator in Object(output[name]));
   if (!field) return result;
@@ -102,7 +102,7 @@ function withHangUp({ result, hangUp }: { result: Result; hangUp(): void }): Res
       try {
         yield* events;
       } finally {
-        hangUp();
+        cancel();
       }
     },
   };

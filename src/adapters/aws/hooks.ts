@@ -1,27 +1,27 @@
-/** Where a pass meets the SDK on its way. A request that belongs to none goes by untouched. */
+/** Where a round trip meets the SDK on its way. A request that belongs to none goes by untouched. */
 import type { Arguments, Handler, RequestHandler, Result } from './smithy.js';
 
-interface Pass {
+interface RoundTrip {
   send(next: Handler, args: Arguments): Promise<Result>;
-  disguise(error: unknown): unknown;
+  hideFromRetries(error: unknown): unknown;
 }
 
-export const PASS = Symbol.for('spanchain.pass');
-export type Marked = Arguments & { [PASS]?: Pass };
+export const ROUND_TRIP = Symbol.for('spanchain.round-trip');
+export type Marked = Arguments & { [ROUND_TRIP]?: RoundTrip };
 
 /** The signal of the attempt that a signed request is for. */
 export const signals = new WeakMap<object, AbortSignal>();
 
 /** The innermost middleware. */
 export function intercept(next: Handler): Handler {
-  return (args: Marked) => args[PASS]?.send(next, args) ?? next(args);
+  return (args: Marked) => args[ROUND_TRIP]?.send(next, args) ?? next(args);
 }
 
 /** Between the SDK's retries and its deserializer. */
 export function holdBackRetries(next: Handler): Handler {
   return (args: Marked) =>
     next(args).catch((error) => {
-      throw args[PASS]?.disguise(error) ?? error;
+      throw args[ROUND_TRIP]?.hideFromRetries(error) ?? error;
     });
 }
 

@@ -7,33 +7,31 @@ import { FetchAdapter } from './adapter.js';
 import { askProvider, streamFromProvider } from './attempt.js';
 import { observe } from './observe.js';
 import type { Plan } from './plan.js';
-import { bodyStream, lazyBody } from './reply/body-stream.js';
+import { bodyStream, cancelOnRelease, lazyBody } from './reply/body-stream.js';
 import { earlierFailure, failureResponse } from './reply/failure-response.js';
 import { originalOf } from './reply/failures.js';
 import { rememberError } from './reply/original-error.js';
 import type { Head } from './reply/reply.js';
 import { responseOf } from './reply/reply.js';
-import { withQuickJson } from './reply/whole-body.js';
+import { withParsedJson } from './reply/whole-body.js';
 import type { Fetch, ModelRequest } from './request/request.js';
 import { signedHeaders } from './request/signature.js';
-import { keepUsageOffSdkSpan, warnOfSameMetrics } from './sdk-span.js';
+import { preventDoubleCount } from './sdk-span.js';
 import { references } from './standby/references.js';
 import { withoutAddedUsage } from './stream/added-usage.js';
 import { framingOf } from './stream/framing.js';
-import { hangUpOnRelease } from './stream/hang-up.js';
 import { piecesOf } from './stream/pieces.js';
 
 /** Carries out a request that has turned out to be a model call. */
 export function fetchModel(fetch: Fetch, given: ModelRequest, plan: Plan, scope: Scope): Promise<Response> {
   const request = references.resolve?.(given) ?? given;
-  guard("quieting an SDK's span", keepUsageOffSdkSpan);
-  guard('looking for another instrumentation', warnOfSameMetrics);
+  guard("checking an SDK's span", preventDoubleCount);
   const { format } = request.endpoint;
   const usageOption = plan.streamUsage && request.facts.stream ? format.stream?.usageOption : undefined;
   const asking = usageOption && request.isJson && !signedHeaders(request) ? usageOption.add(request.body) : undefined;
   const answered = answer(new FetchAdapter(fetch, asking ? request.edited({ body: asking }) : request, plan, scope));
   if (usageOption && asking) return answered.then((response) => withoutAddedUsage(response, usageOption.isAddedFrame));
-  return request.facts.stream && request.isFromGoogleSdk ? answered.then(hangUpOnRelease) : answered;
+  return request.facts.stream && request.isFromGoogleSdk ? answered.then(cancelOnRelease) : answered;
 }
 
 function answer(fetched: FetchAdapter): Promise<Response> {
@@ -57,7 +55,7 @@ async function answerWhole(fetched: FetchAdapter): Promise<Response> {
   const reply = fetched.replies.write(result);
   const { body } = reply;
   if (typeof body !== 'string' || !body.startsWith('{')) return responseOf(reply, body, original.url);
-  return withQuickJson(responseOf(reply, lazyBody(body), original.url), async () => fetched.replies.jsonOf(body));
+  return withParsedJson(responseOf(reply, lazyBody(body), original.url), async () => fetched.replies.jsonOf(body));
 }
 
 async function answerStream(fetched: FetchAdapter): Promise<Response> {

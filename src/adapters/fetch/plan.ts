@@ -9,10 +9,10 @@ import type { WireFormat } from '../../wire/format.js';
 import { providerOf } from '../../wire/providers.js';
 import type { Route } from '../../wire/routes.js';
 import { formatOf, looksLikeInference } from '../../wire/routes.js';
-import { frameworkObserver } from '../framework-check.js';
+import { frameworkObserver } from '../bridges.js';
 import { telemetryOf } from '../layers.js';
 import type { Layer } from '../options.js';
-import { warnOfUnread } from './unread.js';
+import { warnOfUnknownRoute } from './unknown-route.js';
 
 /** What a URL says of a call. */
 export interface Endpoint {
@@ -64,7 +64,7 @@ export class Plan {
     if (format instanceof Promise) return format;
     const server = serverOf(url);
     const provider = this.providerAt(url);
-    if (!format && provider && looksLikeInference(url, provider)) warnOfUnread(url);
+    if (!format && provider && looksLikeInference(url, provider)) warnOfUnknownRoute(url);
     return this.#keep(href, format ? { url, format, provider, server } : false);
   }
 

@@ -10,7 +10,7 @@ import type { FetchAdapter } from './adapter.js';
 import { fetchModel } from './fetch-model.js';
 import { Plan } from './plan.js';
 import { type Fetch, type FetchArguments, ModelRequest, readBody, snapshotOf } from './request/request.js';
-import { warnOfUnread } from './unread.js';
+import { warnOfUnknownRoute } from './unknown-route.js';
 import { WRAPPING, type Wrapping, wrappingOf } from './wrapping.js';
 
 /** What a copy of spanchain 0.1 leaves in the process. Its shared state has another shape than ours. */
@@ -44,7 +44,7 @@ export function createWrapper(wrapping: Wrapping): Fetch {
     const send = (sent: FetchArguments, text: string | undefined) => {
       const request = guard('reading a request', () => ModelRequest.recognise(endpoint, sent, text));
       if (request) return fetchModel(inner, request, plan, scope);
-      if (endpoint.provider) warnOfUnread(endpoint.url, 'request');
+      if (endpoint.provider) warnOfUnknownRoute(endpoint.url, 'request');
       return inner(...sent);
     };
     return typeof init?.body === 'string' ? send(args, init.body) : readBody(args).then((read) => send(...read));

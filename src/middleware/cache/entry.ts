@@ -5,7 +5,7 @@ import { fromStorable, toStorable } from '../storable.js';
 const FORMAT_VERSION = 1;
 const BODY_START = '"pieces":';
 
-/** An answer as its codec packed it. A unary call has only a result; a stream's is its return value. */
+/** An answer as its codec packed it. A plain call has only a result; a stream's is its return value. */
 export interface Entry {
   pieces: unknown[];
   result: unknown;

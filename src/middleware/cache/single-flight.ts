@@ -9,7 +9,7 @@ export interface SharedRequestOptions {
   readonly maxBytes: number;
   readonly ttlSeconds: number;
   readonly clock: Clock;
-  /** Starts the request. A unary one has no pieces, only a return value. */
+  /** Starts the request. A plain one has no pieces, only a return value. */
   open(signal: AbortSignal): AsyncIterator<unknown>;
   /** The answer is complete. Callers hear of its end only after this, so that their next call is a hit. */
   store(entry: string): Promise<void>;

@@ -34,7 +34,7 @@ export class Recorder {
     });
   }
 
-  async unary(run: () => Promise<unknown>): Promise<unknown> {
+  async plain(run: () => Promise<unknown>): Promise<unknown> {
     const response = await run().catch((error) => this.#fail(error));
     this.#end({ status: 'ok', response });
     return response;
@@ -91,7 +91,7 @@ export class Recorder {
   #bare(result: unknown): unknown {
     if (!this.#isFetched) return result;
     if (this.#pieces) return null;
-    const { unread: _, ...reply } = result as { unread?: symbol };
+    const { unparsed: _, ...reply } = result as { unparsed?: symbol };
     return reply;
   }
 

@@ -64,7 +64,7 @@ export class ReplayMiddleware {
     const { codec } = callOf(ctx);
     const found = this.#lookUp(ctx, false);
     const packed =
-      found instanceof Recorder ? await found.unary(() => codec.pack(ctx, next)) : this.#resultOf(ctx, found);
+      found instanceof Recorder ? await found.plain(() => codec.pack(ctx, next)) : this.#resultOf(ctx, found);
     return codec.unpack(packed) as Result;
   }
 

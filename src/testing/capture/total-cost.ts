@@ -1,5 +1,5 @@
 import type { Attributes } from '@opentelemetry/api';
-import { areLayersOfOneCall } from '../../call/call.js';
+import { canCarryOut } from '../../call/call.js';
 import { METRICS } from '../../telemetry/metrics/catalogue.js';
 import type { Measurement } from '../../telemetry/metrics/in-memory-recorder.js';
 import { ATTRIBUTE, OPERATION } from '../../telemetry/names.js';
@@ -24,7 +24,7 @@ export function totalCost(
     const what = measured.length > 0 ? 'a model call has no span' : 'no model call was captured';
     return { unknown: `${what}. An explicit chain needs a TracingMiddleware.` };
   }
-  // Where one call passed two layers, the inner one has the figures.
+  // Where one call passed two chains, the inner one has the figures.
   const delegating = new Set(calls.map((call) => callAround(call, spans)));
   const unpriced = calls.find((call) => spanCost(call) === undefined && wasServed(call) && !delegating.has(call));
   const partial = calls.find(({ attributes }) => attributes[ATTRIBUTE.costPartial]);
@@ -47,15 +47,13 @@ function isModelCall(attributes: Attributes): boolean {
   );
 }
 
-/** The model call that this one is a layer of. */
+/** The model call that this one carries out. */
 function callAround(call: CapturedSpan, spans: readonly CapturedSpan[]): CapturedSpan | undefined {
   const parentOf = ({ parentSpanId }: CapturedSpan) => spans.find(({ spanId }) => spanId === parentSpanId);
   const operationOf = ({ attributes }: CapturedSpan) => attributes[ATTRIBUTE.operation];
   let around = parentOf(call);
   while (around && !(ATTRIBUTE.operation in around.attributes)) around = parentOf(around);
-  return around && !hasTokens(around) && areLayersOfOneCall(operationOf(around), operationOf(call))
-    ? around
-    : undefined;
+  return around && !hasTokens(around) && canCarryOut(operationOf(around), operationOf(call)) ? around : undefined;
 }
 
 function hasTokens({ attributes }: CapturedSpan): boolean {

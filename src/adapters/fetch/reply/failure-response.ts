@@ -27,6 +27,8 @@ export function failureResponse(request: ModelRequest, call: Call, error: unknow
     const broken = new ReadableStream({ start: (body) => body.error(original.error) });
     return responseOf(original.head, broken, request.url, retried ? FINAL : {});
   }
+  // The library drops an expired entry only when it is asked for, or when it needs the room.
+  unreachable.purgeStale();
   if (retried) unreachable.set(keyOf(request), { error, by: call.middleware[0] });
   throw original.error;
 }

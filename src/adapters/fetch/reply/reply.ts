@@ -20,7 +20,7 @@ export interface Reply extends Head {
 }
 
 /** Marks a reply that we could not read. It may be anything, such as a proxy's page, and no store takes a symbol. */
-export const UNREAD = Symbol('a reply in an unknown format');
+export const UNKNOWN_FORMAT = Symbol('a reply in an unknown format');
 
 /** They describe the bytes on the connection, which fetch has already unpacked. */
 const ENCODING_HEADERS = ['content-length', 'content-encoding', 'transfer-encoding'];

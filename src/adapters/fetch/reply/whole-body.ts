@@ -36,7 +36,7 @@ export class WholeBody {
   }
 
   attachTo(response: Response): Response {
-    return withQuickJson(response, async () => {
+    return withParsedJson(response, async () => {
       const content = await this.#content;
       return typeof content === 'object' ? content : new Response(Buffer.concat(this.#chunks)).json();
     });
@@ -60,10 +60,10 @@ export class WholeBody {
 }
 
 /** Lets `json()`, which nearly every SDK calls, skip the reading of a stream. It leaves the body used and locked. */
-export function withQuickJson(response: Response, parsed: () => Promise<unknown>): Response {
+export function withParsedJson(response: Response, parsed: () => Promise<unknown>): Response {
   const { json, body } = response;
   const quick = () => {
-    if (!body || response.body !== body || body.locked || response.bodyUsed) return json.call(response);
+    if (!body || body.locked || response.bodyUsed) return json.call(response);
     body.getReader();
     Object.defineProperty(response, 'bodyUsed', { value: true });
     return parsed();

@@ -4,12 +4,12 @@ import { newId } from '../../../core/response.js';
 import { sameJson } from '../../../wire/json.js';
 import type { ModelRequest } from '../request/request.js';
 import { noteRetried, providerError } from './failures.js';
-import { contentOf, decodeReply, emptyResponse, ownHead, type Reply, UNREAD } from './reply.js';
+import { contentOf, decodeReply, emptyResponse, ownHead, type Reply, UNKNOWN_FORMAT } from './reply.js';
 
 /** Across calls, so that a response which a user's own cache hands out again still has its bytes. */
 const readFrom = new WeakMap<LLMResponse, Reply>();
 
-/** Turns one call's unary replies into responses for the chain, and what comes out of the chain back into a reply. */
+/** Turns one call's plain replies into responses for the chain, and what comes out of the chain back into a reply. */
 export class WholeReplies {
   readonly #request: ModelRequest;
   readonly #mayBeEdited: boolean;
@@ -27,7 +27,7 @@ export class WholeReplies {
     if (decoded) attempt?.received(decoded, failure !== undefined);
     if (failure) throw noteRetried(attempt?.call, providerError(failure, { kind: 'reply', reply: given }));
     const response = decoded ?? emptyResponse();
-    const reply = decoded ? given : Object.assign({ unread: UNREAD }, given);
+    const reply = decoded ? given : Object.assign({ unparsed: UNKNOWN_FORMAT }, given);
     readFrom.set(response, reply);
     this.#seen.push({ id: response.id, reply });
     return response;

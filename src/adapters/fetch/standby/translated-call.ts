@@ -65,7 +65,7 @@ export function translatedCall(
           event.type === 'done' ? translator.end(event.response, isUsable(event.response)) : [translator.event(event)];
         if (events.length === 0 && !response) continue;
         // Only now, since the app is to get the first provider's own failure if this one fails too.
-        if (!hasBegun) writer.startAnew(notingItems(original, chat.createStreamEncoder(original)));
+        if (!hasBegun) writer.restart(notingItems(original, chat.createStreamEncoder(original)));
         hasBegun = true;
         yield* events;
         if (response) yield { type: 'done', response };

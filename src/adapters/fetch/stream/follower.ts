@@ -21,7 +21,7 @@ export class StreamFollower {
   /** The frame that was parsed last. */
   last: { frame: Frame; reading: FrameReading } | undefined;
   /** Some of the reply was beyond us, so we cannot tell whether it is whole. */
-  unread = false;
+  hasUnknownFormat = false;
   readonly #format: WireFormat;
   readonly #stream: StreamFormat;
   readonly #reader: StreamReader;
@@ -67,7 +67,7 @@ export class StreamFollower {
     const reported = (this.#whole ?? this.#reader).failure;
     if (reported) return reported;
     if (this.#whole || this.isComplete) return failureOfFinish(this.summary().finishReason);
-    return this.unread || this.#reader.isResumable ? undefined : CUT_SHORT;
+    return this.hasUnknownFormat || this.#reader.isResumable ? undefined : CUT_SHORT;
   }
 
   feed(text: string): void {
@@ -96,7 +96,7 @@ export class StreamFollower {
     } catch (fault) {
       reportFault('reading a stream', fault);
     }
-    this.unread = !this.#whole && !this.isComplete && !this.#reader.failure;
+    this.hasUnknownFormat = !this.#whole && !this.isComplete && !this.#reader.failure;
   }
 
   /** What has been reported so far. */
@@ -130,7 +130,7 @@ export class StreamFollower {
   }
 
   #giveUpOnFrame(): void {
-    this.unread = true;
+    this.hasUnknownFormat = true;
     this.#parser.reset();
   }
 }

@@ -5,7 +5,7 @@ import { copyContext } from '../../../call/call-of.js';
 import type { LLMResponse, OutputEvent, StreamEvent } from '../../../core/model.js';
 import type { CallContext, StreamNextFn } from '../../../core/types.js';
 import { originalOf, providerError } from '../reply/failures.js';
-import { emptyResponse, UNREAD } from '../reply/reply.js';
+import { emptyResponse, UNKNOWN_FORMAT } from '../reply/reply.js';
 import type { ModelRequest } from '../request/request.js';
 import { StreamFollower } from './follower.js';
 import { FrameSplitter } from './frame-splitter.js';
@@ -61,7 +61,7 @@ export async function* eventsOf(
     if (typeof piece !== 'string') upstream = writer.open(piece);
     const texts = typeof piece === 'string' ? (splitter?.push(piece) ?? [piece]) : [];
     for (const [index, text] of texts.entries()) {
-      writer.hasMoreAtHand = index < texts.length - 1;
+      writer.hasBufferedFrames = index < texts.length - 1;
       for (const event of record(text)) yield event;
     }
   }
@@ -69,7 +69,7 @@ export async function* eventsOf(
   if (follower.failure) throw providerError(follower.failure, { kind: 'streamed' });
   const response = follower.response();
   upstream?.finish(response, !follower.hasFrames);
-  if (follower.unread) unreadBy.add(writer);
+  if (follower.hasUnknownFormat) withUnknownFormat.add(writer);
   yield { type: 'done', response };
 
   function record(text: string, isLast?: boolean): OutputEvent[] {
@@ -77,14 +77,14 @@ export async function* eventsOf(
   }
 }
 
-const unreadBy = new WeakSet<StreamWriter>();
+const withUnknownFormat = new WeakSet<StreamWriter>();
 
 /** Runs the rest of the chain, and gives what comes out as a reply. A failed stream's pieces come before its error. */
 export async function* piecesOf<Context extends CallContext>(
   { original: request, call, decodes }: Fetched,
   ctx: Context,
   next: StreamNextFn<Context, unknown>,
-): AsyncGenerator<Piece, typeof UNREAD | undefined> {
+): AsyncGenerator<Piece, typeof UNKNOWN_FORMAT | undefined> {
   const { format } = request.endpoint;
   const encoder = decodes ? format.chat?.createStreamEncoder(request) : undefined;
   const writer = new StreamWriter(
@@ -103,7 +103,7 @@ export async function* piecesOf<Context extends CallContext>(
       if (done) return false;
       if (value.type === 'done') response = value.response;
       else writer.write(value);
-    } while (writer.hasMoreAtHand && !isLeft);
+    } while (writer.hasBufferedFrames && !isLeft);
     return true;
   };
   const settle = () => {
@@ -113,7 +113,7 @@ export async function* piecesOf<Context extends CallContext>(
   /** The next tick comes once the chain has nothing to do at once, so a middleware that waits holds nothing back. */
   const untilReady = (resolve: () => void) => {
     writer.onReady = () => {
-      if (reading && writer.hasMoreAtHand) {
+      if (reading && writer.hasBufferedFrames) {
         process.nextTick(resolve);
         writer.onReady = () => !reading && resolve();
       } else resolve();
@@ -136,7 +136,7 @@ export async function* piecesOf<Context extends CallContext>(
     // Only now, since the SDK hangs up at the last frame, and a middleware may have work to do after `done`.
     writer.end(response ?? emptyResponse());
     yield* writer.take();
-    return unreadBy.has(writer) ? UNREAD : undefined;
+    return withUnknownFormat.has(writer) ? UNKNOWN_FORMAT : undefined;
   } catch (error) {
     const original = originalOf(error);
     if (original?.kind === 'streamed' || (original?.kind === 'thrown' && original.head)) writer.flush();

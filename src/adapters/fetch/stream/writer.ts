@@ -35,7 +35,7 @@ export class StreamWriter {
   /** Called when there are pieces to take. */
   onReady: (() => void) | undefined;
   /** More frames of the same read are about to go into the chain. */
-  hasMoreAtHand = false;
+  hasBufferedFrames = false;
   #encoder: StreamEncoder | undefined;
   readonly #contentType: string;
   readonly #incoming: Incoming[] = [];
@@ -64,7 +64,7 @@ export class StreamWriter {
   open(head: Head): Upstream {
     const incoming: Incoming = { head, tape: new Tape() };
     this.#incoming.push(incoming);
-    this.#turnTo(incoming);
+    this.#switchTo(incoming);
     if (!this.#holding) this.#put('');
     return {
       record: (segment) => {
@@ -80,14 +80,14 @@ export class StreamWriter {
   }
 
   /** What follows comes from no stream in the app's format. Those that have failed so far are forgotten. */
-  startAnew(encoder: StreamEncoder): void {
+  restart(encoder: StreamEncoder): void {
     if (this.#sent !== 'text' || !this.#encoder) this.#encoder = encoder;
-    this.#turnTo({ head: ownHead(this.#contentType), tape: new Tape() });
+    this.#switchTo({ head: ownHead(this.#contentType), tape: new Tape() });
   }
 
   write(event: OutputEvent): void {
     const origin = this.#incoming.length > 1 && this.#incoming.findLast(({ tape }) => tape.awaits(event));
-    if (origin && origin !== this.#current) this.#turnTo(origin);
+    if (origin && origin !== this.#current) this.#switchTo(origin);
     this.#hasEvent = true;
     this.#hasOutput ||= !isBlank(event);
     const { tape, end } = this.#current;
@@ -111,7 +111,7 @@ export class StreamWriter {
     if (encoder && !this.#hasOutput) for (const event of outputEventsOf(response)) this.write(event);
     // If the stream failed, a middleware has caught the error.
     const rest = tape.takeAll().filter(({ failed }) => !failed);
-    if (encoder) this.#edited ||= !end || isRestated(response, end.summary) || rest.some(isEdited);
+    if (encoder) this.#edited ||= !end || isSummaryEdited(response, end.summary) || rest.some(isEdited);
     this.#send(rest);
     if (encoder && this.#edited) this.#putFrames(encoder.end(response));
     this.#put('');
@@ -130,7 +130,7 @@ export class StreamWriter {
   }
 
   /** Of the stream that is left, only what has come out of the chain is kept. */
-  #turnTo(incoming: Incoming): void {
+  #switchTo(incoming: Incoming): void {
     this.#edited ||= this.#sent === 'text' || this.#hasOutput;
     if (!this.#holding) this.#send(this.#current.tape.takeBeforeAddition());
     this.#current = incoming;
@@ -176,7 +176,7 @@ function isSameEvent(a: OutputEvent, b: OutputEvent): boolean {
 }
 
 /** A field that a middleware has left out is not changed. */
-function isRestated(response: LLMResponse, original: Partial<LLMResponse>): boolean {
+function isSummaryEdited(response: LLMResponse, original: Partial<LLMResponse>): boolean {
   return SUMMARY_FIELDS.some(
     (name) => response[name] !== undefined && !isDeepStrictEqual(response[name], original[name]),
   );

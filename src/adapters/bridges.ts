@@ -1,6 +1,8 @@
-import type { Call } from '../call/call.js';
+/* Where the frameworks' bridges meet the calls that come in by other ways. */
+import type { Call, Observer } from '../call/call.js';
 import type { Scope } from '../call/scope.js';
 import type { Subject } from '../core/subject.js';
+import type { CallContext } from '../core/types.js';
 import { shared } from '../core/util/shared.js';
 
 /** The tool calls that a bridge has opened, by the scope that the tool's function runs in. */
@@ -13,3 +15,13 @@ export function takeBridgedCall(scope: Scope, subject: Subject): Call | undefine
   bridgedTools.delete(scope);
   return call;
 }
+
+/** While the bridges are installed, they look at each fetched call that is part of no agent. */
+export const frameworkCheck = shared('framework-check', () => ({
+  check: undefined as ((ctx: CallContext, call: Call) => void) | undefined,
+}));
+
+export const frameworkObserver: Observer = (ctx, call) => {
+  if (!call.scope.agent && !call.outer) frameworkCheck.check?.(ctx, call);
+  return undefined;
+};

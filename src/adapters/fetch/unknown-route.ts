@@ -5,7 +5,7 @@ const MAX_WARNINGS = 20;
 const routes = new Set<string>();
 
 /** Says once that a request to a provider seems to run a model, and is not observed. */
-export function warnOfUnread({ host, pathname }: URL, what = 'route'): void {
+export function warnOfUnknownRoute({ host, pathname }: URL, what = 'route'): void {
   // Ids and the names of models would make a new route of each request.
   const route = host + pathname.replace(/(?<=\/)(?!v\d)[^/:]*\d[^/:]*/g, '*');
   if (routes.size >= MAX_WARNINGS) return;

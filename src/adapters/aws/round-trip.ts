@@ -1,5 +1,5 @@
 import { bodyStream, readerOf } from '../fetch/reply/body-stream.js';
-import { type Marked, PASS, signals } from './hooks.js';
+import { type Marked, ROUND_TRIP, signals } from './hooks.js';
 import { RawBody } from './raw-body.js';
 import { type Arguments, copyWith, type Handler, type HttpResponse, type Result } from './smithy.js';
 
@@ -15,7 +15,7 @@ interface Options {
  * One request's way through the SDK's retries, signing and HTTP handler. It stops before the deserializer with the raw
  * reply, and goes on with the one that has come out of the chain.
  */
-export class Pass {
+export class RoundTrip {
   /** The raw reply, as fetch would give it. */
   readonly reply: Promise<Response>;
   readonly #options: Options;
@@ -24,10 +24,10 @@ export class Pass {
   #onReply: (reply: Response) => void = () => {};
   #resume: (response: HttpResponse | undefined) => void = () => {};
   readonly #resumed = new Promise<HttpResponse | undefined>((resolve) => (this.#resume = resolve));
-  /** The reply that the pass has stopped with. */
+  /** The reply that the round trip has stopped with. */
   #held: { response: HttpResponse; body: RawBody } | undefined;
   /** The latest error reply, which the SDK has had as well. */
-  #refusal: Response | undefined;
+  #errorReply: Response | undefined;
   /** The reply that the SDK has been given to read. */
   #given: { reply: Response; cancel(): unknown } | undefined;
   #again: (() => Promise<HttpResponse>) | undefined;
@@ -35,14 +35,14 @@ export class Pass {
 
   constructor(next: Handler, args: Arguments, options: Options) {
     this.#options = options;
-    this.#result = next({ ...args, [PASS]: this } as Marked).catch((error) => {
+    this.#result = next({ ...args, [ROUND_TRIP]: this } as Marked).catch((error) => {
       // The SDK has counted its attempts on what it saw.
       if (this.#heldBack) Object.assign(Object(Object(this.#heldBack.error).$metadata), error.$metadata);
       throw this.#heldBack ? this.#heldBack.error : error;
     });
     this.reply = new Promise((resolve, reject) => {
       this.#onReply = resolve;
-      this.#result.catch((error) => (this.#refusal ? resolve(this.#refusal) : reject(error)));
+      this.#result.catch((error) => (this.#errorReply ? resolve(this.#errorReply) : reject(error)));
     });
     if (options.answer) this.reply.catch(() => {});
   }
@@ -50,19 +50,19 @@ export class Pass {
   /** Whether `finish` can give the SDK's result or error for this reply. */
   canGive(reply: Response): boolean {
     const nameOf = ({ status, headers }: Response) => `${status} ${headers.get('x-amzn-errortype')}`;
-    return this.#refusal ? nameOf(this.#refusal) === nameOf(reply) : this.#held !== undefined;
+    return this.#errorReply ? nameOf(this.#errorReply) === nameOf(reply) : this.#held !== undefined;
   }
 
   /**
    * Has the SDK read the reply. If it then wants another, as after an exception in a stream's first event, it gets that
-   * from `again`. `hangUp` cancels what is left of the body.
+   * from `again`. `cancel` cancels what is left of the body.
    */
   async finish(reply: Response, signal: AbortSignal | undefined, again: () => Promise<Response>) {
     const response = this.#forSdk(reply, signal);
-    if (this.#refusal) await new Response(response.body as ReadableStream).arrayBuffer();
+    if (this.#errorReply) await new Response(response.body as ReadableStream).arrayBuffer();
     this.#again = async () => this.#forSdk(await again(), signal);
     this.#resume(response);
-    return { result: await this.#result, hangUp: () => this.#given?.cancel() };
+    return { result: await this.#result, cancel: () => this.#given?.cancel() };
   }
 
   #forSdk(reply: Response, signal: AbortSignal | undefined): HttpResponse {
@@ -84,7 +84,7 @@ export class Pass {
     return copyWith<HttpResponse>(response, { ...fields, body: bodyStream({ read, cancel }, undefined) });
   }
 
-  /** Ends a pass that the app's reply has no need of. Whoever reads its raw reply still can. */
+  /** Ends a round trip that the app's reply has no need of. Whoever reads its raw reply still can. */
   dismiss(): void {
     this.#resume(undefined);
   }
@@ -94,12 +94,12 @@ export class Pass {
     if (this.#isResumed && this.#again) return { response: await this.#again() };
     if (!answer) {
       if (signal) signals.set(args.request, signal);
-      this.#refusal = undefined;
+      this.#errorReply = undefined;
       const { response } = await next(args);
       const body = new RawBody(response);
       if (retries && response.statusCode >= 300) {
         const bytes = Buffer.from(await body.toResponse().arrayBuffer());
-        this.#refusal = body.toResponse(bytes);
+        this.#errorReply = body.toResponse(bytes);
         return { response: copyWith(response, { body: body.toResponse(bytes).body }) };
       }
       this.#held = { response, body };
@@ -112,7 +112,7 @@ export class Pass {
   }
 
   /** The SDK tries again only after the errors that it knows. It must see a 403, from which it corrects its clock. */
-  disguise(error: unknown): unknown {
+  hideFromRetries(error: unknown): unknown {
     const { status, headers } = this.#given?.reply ?? {};
     const isFinal = !this.#options.retries || headers?.get('x-should-retry') === 'false';
     if (!isFinal || status === 403) return error;
