@@ -1,4 +1,4 @@
-import { type Attempt, Call } from '../call/call.js';
+import { type Attempt, Call, reportOf } from '../call/call.js';
 import { type BoundContext, CALL, CallInfo } from '../call/call-of.js';
 import { terminated } from '../call/chain.js';
 import { checkHooks } from '../call/hooks.js';
@@ -67,7 +67,7 @@ export function buildStreamChain(
 /** A chain that nobody watches makes no attempts, and a middleware may yet ask what it cost. */
 function keepForCost(ctx: BoundContext, attempt: Attempt | undefined, response: LLMResponse): LLMResponse {
   const call = attempt || !response.usage ? undefined : ctx[CALL]?.state;
-  if (call) call.answers = [...(call.answers ?? []), [(ctx as RequestContext).config, response]];
+  if (call) call.answers = [...(call.answers ?? []), [{ ...(ctx as RequestContext).config }, reportOf(response)]];
   return response;
 }
 

@@ -3,7 +3,7 @@ import { guard } from '../core/diagnostics.js';
 import { checkMiddleware } from '../core/middleware.js';
 import type { ScopedMiddleware } from '../core/subject.js';
 import type { Hooks } from '../core/types.js';
-import { callable, flag, knownOptions, nonBlank, optional } from '../core/util/check.js';
+import { knownOptions, nonBlank, optional } from '../core/util/check.js';
 import { type AnyFunction, type Wrapped, wrapFunction } from './wrap-function.js';
 
 export interface AgentOptions<Args extends unknown[] = unknown[]> {
@@ -44,20 +44,16 @@ export function wrapAgent<Fn extends AnyFunction, Streaming extends boolean>(
 ): Wrapped<Fn, Streaming> {
   knownOptions('wrapAgent', options, ['name', 'description', 'conversationId', 'hooks', 'middleware', 'streaming']);
   const { name, description, conversationId, hooks, middleware = {} } = options;
-  nonBlank('wrapAgent: name', name);
-  optional(nonBlank, 'wrapAgent: description', description);
   if (typeof conversationId !== 'function') optional(nonBlank, 'wrapAgent: conversationId', conversationId);
   optional(checkHooks, 'wrapAgent: hooks', hooks);
-  optional(flag, 'wrapAgent: streaming', options.streaming);
   if (Array.isArray(middleware)) {
     throw new TypeError('wrapAgent: middleware must say what it wraps, as in { llms: [...] }, but is an array');
   }
   knownOptions('wrapAgent: middleware', middleware, SCOPES);
   for (const scope of SCOPES) checkMiddleware(`wrapAgent: middleware.${scope}`, middleware[scope] ?? []);
   const own = checkMiddleware('wrapAgent: middleware.agents', middleware.agents ?? []);
-  callable('wrapAgent: the second argument', loop);
 
-  return wrapFunction<Fn, Streaming>(loop, options, own, ({ agent: parent }, args) => {
+  return wrapFunction<Fn, Streaming>('wrapAgent', loop, options, own, ({ agent: parent }, args) => {
     const id =
       typeof conversationId === 'function' ? guard('conversationId', () => conversationId(...args)) : conversationId;
     const agent = { name, description, conversationId: id ?? parent?.conversationId, hooks, middleware, parent };

@@ -6,6 +6,7 @@ import { warnOnce } from '../core/diagnostics.js';
 import type { AnyMiddleware } from '../core/middleware.js';
 import type { Subject } from '../core/subject.js';
 import type { AgentContext, CallContext } from '../core/types.js';
+import { callable, flag, nonBlank, optional } from '../core/util/check.js';
 import { takeBridgedCall } from './bridges.js';
 import { APP_OBSERVERS } from './layers.js';
 import { endWithStream } from './wrap-stream.js';
@@ -29,11 +30,16 @@ export type Wrapped<Fn extends AnyFunction, Streaming extends boolean = false> =
 
 /** What `wrapAgent` and `wrapTool` have in common: a function's calls, observed and run through middleware. */
 export function wrapFunction<Fn extends AnyFunction, Streaming extends boolean>(
+  owner: string,
   fn: Fn,
-  { name, streaming = isTagged(fn, 'AsyncGeneratorFunction') }: { name: string; streaming?: boolean },
+  options: { name: string; description?: string; streaming?: boolean },
   middleware: readonly AnyMiddleware[],
   subjectOf: (scope: Scope, args: Parameters<Fn>) => Subject,
 ): Wrapped<Fn, Streaming> {
+  const name = nonBlank(`${owner}: name`, options.name);
+  optional(nonBlank, `${owner}: description`, options.description);
+  const streaming = optional(flag, `${owner}: streaming`, options.streaming) ?? isTagged(fn, 'AsyncGeneratorFunction');
+  callable(`${owner}: the second argument`, fn);
   const pipeline = new Pipeline(APP_OBSERVERS, middleware);
   function wrapped(this: unknown, ...args: Parameters<Fn>) {
     const scope = currentScope();

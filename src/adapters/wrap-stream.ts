@@ -9,6 +9,7 @@ import { guard } from '../core/diagnostics.js';
 import type { LLMResponse } from '../core/model.js';
 import type { RunningAgent, Subject } from '../core/subject.js';
 import type { Ending } from '../core/types.js';
+import { responseLike } from './fetch/reply/reply.js';
 
 /** How long a stream that we cannot read along gets to start its first call, or the one after a tool call. */
 const NEXT_CALL_SECONDS = 1;
@@ -23,7 +24,8 @@ export function endWithStream(call: Call, signal: AbortSignal | undefined, resul
     const agent = run.scope.agent as RunningAgent;
     const isResponse = result instanceof Response && isStreamed(result, agent);
     if (isResponse && isPlain(result, Response)) {
-      return new Response(readAlong(result.body as ReadableStream, run, done, signal), result);
+      const body = readAlong(result.body as ReadableStream, run, done, signal);
+      return result.url ? responseLike(result, body) : new Response(body, result);
     }
     if (isPlain(result, ReadableStream) && !result.locked) return readAlong(result, run, done, signal);
     if (!isResponse && !isStreamObject(result)) return undefined;

@@ -1,7 +1,7 @@
 import { guard } from '../core/diagnostics.js';
 import { checkMiddleware } from '../core/middleware.js';
 import type { ToolMiddleware } from '../core/types.js';
-import { callable, flag, knownOptions, nonBlank, optional } from '../core/util/check.js';
+import { callable, knownOptions, optional } from '../core/util/check.js';
 import { type AnyFunction, type Wrapped, wrapFunction } from './wrap-function.js';
 
 export interface ToolOptions<Args extends unknown[] = unknown[]> {
@@ -41,14 +41,10 @@ export function wrapTool<Fn extends AnyFunction, Streaming extends boolean>(
 ): Wrapped<Fn, Streaming> {
   knownOptions('wrapTool', options, ['name', 'description', 'callId', 'middleware', 'streaming']);
   const { name, description, callId, middleware = [] } = options;
-  nonBlank('wrapTool: name', name);
-  optional(nonBlank, 'wrapTool: description', description);
   optional(callable, 'wrapTool: callId', callId);
-  optional(flag, 'wrapTool: streaming', options.streaming);
   const own = checkMiddleware('wrapTool: middleware', middleware);
-  callable('wrapTool: the second argument', tool);
 
-  return wrapFunction<Fn, Streaming>(tool, options, own, (_scope, args) => {
+  return wrapFunction<Fn, Streaming>('wrapTool', tool, options, own, (_scope, args) => {
     return { kind: 'tool', name, description, callId: callId && guard('callId', () => callId(...args)) };
   });
 }

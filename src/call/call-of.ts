@@ -34,13 +34,11 @@ export interface AttemptInfo {
 export class CallInfo {
   readonly #call: Call;
   readonly #adapter: Adapter;
-  readonly #isReadOnly: boolean;
 
   /** @internal */
-  constructor(call: Call, isReadOnly = false, adapter = call.adapter) {
+  constructor(call: Call, adapter = call.adapter) {
     this.#adapter = adapter;
     this.#call = call;
-    this.#isReadOnly = isReadOnly;
   }
 
   /** @internal */
@@ -66,16 +64,15 @@ export class CallInfo {
   get http(): HttpExchange | undefined {
     const { attempts } = this.#call;
     const { http } = this.#adapter;
-    const handOut = (headers: Headers) => (this.#isReadOnly ? new Headers(headers) : headers);
     return (
       http && {
         url: http.url,
         get headers() {
-          return handOut(http.headers);
+          return http.headers;
         },
         get reply() {
           const reply = attempts.at(-1)?.reply;
-          return reply && { status: reply.status, headers: handOut(reply.headers) };
+          return reply && { ...reply };
         },
       }
     );
@@ -156,24 +153,19 @@ export class CallInfo {
 
   /** Tells the SDK not to retry a failure, and keeps a stream from the app until its first output. */
   takeOverRetries(): void {
-    if (!this.#isReadOnly) this.#call.retries = true;
+    this.#call.retries = true;
   }
 
   /** Keeps a stream from the app until its first output, so that another can take its place. */
   holdOutput(): void {
-    if (!this.#isReadOnly) this.#call.holdsOutput = true;
+    this.#call.holdsOutput = true;
   }
 
   /** Translates the request for a standby. The middleware further in then see that request, and its host. */
   async redirect(ctx: CallContext, standby: Standby): Promise<Redirect> {
     if (this.#adapter.redirect) return this.#adapter.redirect(ctx, standby);
     if (standby.format) return { refusal: 'no_request' };
-    const config = { ...this.config(ctx), model: standby.model };
-    return {
-      dropped: [],
-      process: (given, next) => next({ ...given, config }),
-      stream: (given, next) => next({ ...given, config }),
-    };
+    return redirectTo({ ...this.config(ctx), model: standby.model }, []);
   }
 
   /** Whether a middleware has said with the event `spanchain.fallback` that another model is asked. */
@@ -194,7 +186,7 @@ export class CallInfo {
     return () => (call.middleware.length > 0 ? requestsOf(call.attempts.slice(first)) : undefined);
   }
 
-  /** Calls `listener` just before the span ends, which at an abort may be before `next` settles. Returns what undoes that. */
+  /** Calls `listener` once, just before the span ends, which at an abort may be before `next` settles. Returns what undoes that. */
   beforeEnd(listener: () => void): () => void {
     const call = this.#call;
     call.onEnding = [...(call.onEnding ?? []), listener];
@@ -241,4 +233,14 @@ export function copyContext<Context extends CallContext>(
     else Object.defineProperty(copy, key, field);
   }
   return Object.assign(copy, changes);
+}
+
+/** Sends the call on with another config. */
+export function redirectTo(config: LLMConfig, dropped: string[]): Redirect {
+  const changes = { config } as Partial<CallContext>;
+  return {
+    dropped,
+    process: (ctx, next) => next(copyContext(ctx, changes)),
+    stream: (ctx, next) => next(copyContext(ctx, changes)),
+  };
 }

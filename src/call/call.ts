@@ -17,6 +17,11 @@ export type Source = 'provider' | 'cache' | 'coalesced' | 'replay' | 'middleware
 /** What a provider has said of a request so far. */
 export type Report = Partial<Pick<LLMResponse, 'id' | 'model' | 'finishReason' | 'usage' | 'metadata'>>;
 
+/** A copy of the response's figures, since middleware further out may change it in place. */
+export function reportOf({ id, model, finishReason, usage, metadata }: Report): Report {
+  return { id, model, finishReason, usage: usage && { ...usage }, metadata: { ...metadata } };
+}
+
 /** Looks on at a call of any kind and shape. It cannot change the call, not even by throwing. */
 export type Observer = (
   ctx: CallContext,
@@ -187,11 +192,9 @@ export class Attempt extends Lifetime {
     this.#lastChunkAt = now;
   }
 
-  /** Keeps the figures of the response, since middleware further out may change that in place. */
   received(response: Report, hasFailed = false): void {
-    const { id, model, finishReason, usage, metadata } = response;
     if (hasFailed) this.call.outputSoFar = () => response as LLMResponse;
-    const report = { id, model, finishReason, usage: usage && { ...usage }, metadata: { ...metadata } };
+    const report = reportOf(response);
     this.report = () => report;
   }
 

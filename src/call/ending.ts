@@ -23,7 +23,7 @@ function nameOf(error: Error): string {
 }
 
 /**
- * The one place where a stream ends. Its reader may finish it, fail, `break`, abort while no read is under way, or
+ * Tells of a stream's end. Its reader may finish it, fail, `break`, abort while no read is under way, or
  * just walk away, and several of these may follow each other. `onEnd` hears of the first, exactly once.
  */
 export class StreamEnd<Result> implements Abandonable {

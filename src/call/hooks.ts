@@ -1,8 +1,10 @@
 import { guard } from '../core/diagnostics.js';
-import type { Hooks, Outcome, RequestContext } from '../core/types.js';
+import type { LLMConfig } from '../core/model.js';
+import type { CallContext, Hooks, Outcome, RequestContext } from '../core/types.js';
 import { callable, optional, record } from '../core/util/check.js';
-import type { Observer } from './call.js';
-import { CALL, CallInfo, copyContext } from './call-of.js';
+import type { RequestIdentity } from './adapter.js';
+import type { Call, Observer } from './call.js';
+import { CALL, CallInfo, copyContext, type HttpExchange } from './call-of.js';
 
 export function checkHooks(name: string, hooks: Hooks): Hooks {
   const { onLlmStart, onLlmEnd } = record(name, hooks);
@@ -17,26 +19,68 @@ export function checkHooks(name: string, hooks: Hooks): Hooks {
 /** Both hooks get one context. Its request is copied when it is first read in each, and its `metadata` is shared. */
 export function hooksObserver(hooks: Hooks): Observer {
   return (live, call) => {
-    const ctx = copyContext(live, { [CALL]: new CallInfo(call, true) }) as RequestContext;
-    let copies: Record<string, unknown> = {};
-    for (const field of ['messages', 'config']) {
-      const get = () => (copies[field] ??= deepCopy(Reflect.get(live, field)));
-      const set = (value: unknown) => Reflect.set(copies, field, value);
-      if (field in live) Object.defineProperty(ctx, field, { get, set, enumerable: true, configurable: true });
-    }
-    // A middleware may replace these to leave a note for `onLlmEnd`.
-    const refresh = () => Object.assign(ctx, { agentName: live.agentName, metadata: live.metadata });
+    const copies = new Map<string, unknown>();
+    const ctx = readOnlyContext(live, call, copies) as RequestContext;
     if (hooks.onLlmEnd) call.wantsOutput = true;
     guard('onLlmStart', () => hooks.onLlmStart?.(ctx));
     return {
       end(outcome) {
-        copies = {};
-        refresh();
+        copies.clear();
+        // A middleware may replace these to leave a note for `onLlmEnd`.
+        Object.assign(ctx, { agentName: live.agentName, metadata: live.metadata });
         const copy = () => (outcome.status === 'ok' ? deepCopy(outcome) : { ...outcome });
         guard('onLlmEnd', () => hooks.onLlmEnd?.(ctx, copy() as Outcome));
       },
     };
   };
+}
+
+function readOnlyContext(live: CallContext, call: Call, copies = new Map<string, unknown>()): CallContext {
+  const ctx = copyContext(live, { [CALL]: new ReadOnlyCallInfo(call) });
+  for (const field of ['messages', 'config']) {
+    const get = () => copies.get(field) ?? copies.set(field, deepCopy(Reflect.get(live, field))).get(field);
+    const set = (value: unknown) => copies.set(field, value);
+    if (field in live) Object.defineProperty(ctx, field, { get, set, enumerable: true, configurable: true });
+  }
+  return ctx;
+}
+
+/** What `callOf` gives a hook: copies, and methods that leave the call as it is. */
+class ReadOnlyCallInfo extends CallInfo {
+  override get http(): HttpExchange | undefined {
+    const http = super.http;
+    return (
+      http && {
+        url: http.url,
+        get headers() {
+          return new Headers(http.headers);
+        },
+        get reply() {
+          return http.reply && { status: http.reply.status, headers: new Headers(http.reply.headers) };
+        },
+      }
+    );
+  }
+
+  override get outerContext(): CallContext | undefined {
+    const { outer } = this.state;
+    return outer && readOnlyContext(outer.ctx, outer.call);
+  }
+
+  override config(ctx: CallContext) {
+    return deepCopy(super.config(ctx)) as LLMConfig | undefined;
+  }
+
+  override identity(ctx: CallContext) {
+    return deepCopy(super.identity(ctx)) as RequestIdentity;
+  }
+
+  override append(): void {}
+  override takeOverRetries(): void {}
+  override holdOutput(): void {}
+  override keepOpen(): () => void {
+    return () => {};
+  }
 }
 
 /** Copies lists and plain objects. `structuredClone` would refuse the functions and schemas that a config may hold. */

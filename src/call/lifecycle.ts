@@ -100,29 +100,17 @@ export function streamCall(call: Call, ctx: CallContext, handler: Handler<AsyncI
 }
 
 /** A call with no middleware and one attempt, whose result is in the app's hands before it is complete. */
-export class OpenCall {
-  readonly attempt: Attempt;
-  readonly #ofCall: Observation;
-  readonly #ofAttempt: Observation;
-
-  constructor(call: Call, ctx: CallContext) {
-    this.#ofCall = new Observation(call.observers, ctx, call, call.scope);
-    [this.attempt, this.#ofAttempt] = startAttempt(call, ctx, this.#ofCall.scope);
-  }
-
-  enter<T>(fn: () => T): T {
-    return this.#ofAttempt.enter(fn);
-  }
-
-  readThrough(stream: { readonly reading: boolean }): void {
-    this.#ofCall.stream = stream;
-  }
-
-  end(ending: Ending<unknown>): void {
-    this.#ofAttempt.end(ending);
-    this.#ofCall.end(ending);
-  }
+export function openCall(call: Call, ctx: CallContext) {
+  const ofCall = new Observation(call.observers, ctx, call, call.scope);
+  const [attempt, ofAttempt] = startAttempt(call, ctx, ofCall.scope);
+  const end = (ending: Ending<unknown>) => {
+    ofAttempt.end(ending);
+    ofCall.end(ending);
+  };
+  return { attempt, ofCall, ofAttempt, end };
 }
+
+export type OpenCall = ReturnType<typeof openCall>;
 
 /** A tool or an agent with no middleware is its own single attempt, and needs no second span for that. */
 function startAttempt(call: Call, ctx: CallContext, around?: Scope): [Attempt, Observation] {

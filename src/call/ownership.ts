@@ -1,4 +1,5 @@
 import type { Ending } from '../core/types.js';
+import type { Lifetime } from '../core/util/lifetime.js';
 import { shared } from '../core/util/shared.js';
 import { onAbort } from '../core/util/signals.js';
 import { track, untrack } from './abandon.js';
@@ -55,16 +56,15 @@ export class Claim {
   /** Lets go of the call. The summary waits for work that outlives it, since its tokens are spent all the same. */
   release(report: (summary: CallSummary) => void): void {
     this.#call.destinations?.set(this.#destination, undefined);
-    const background = this.#call.background?.slice(this.#firstBackground);
-    const proceed = () => {
-      const open = background?.find(({ isOpen }) => isOpen);
-      if (open) open.onEnd(proceed);
-      else this.#summarize(report);
-    };
-    proceed();
+    this.#summarize(report, this.#call.background?.slice(this.#firstBackground));
   }
 
-  #summarize(report: (summary: CallSummary) => void): void {
+  #summarize(report: (summary: CallSummary) => void, background: Lifetime[] | undefined): void {
+    const open = background?.find(({ isOpen }) => isOpen);
+    if (open) {
+      open.onEnd(() => this.#summarize(report, background));
+      return;
+    }
     const call = this.#call;
     const destination = this.#destination;
     let attempts = call.attempts.slice(this.#firstAttempt);

@@ -164,3 +164,12 @@ test('an agent whose stream makes no call ends well', async () => {
   const telemetry = await captureTelemetry(bot(() => ({ async *[Symbol.asyncIterator]() {} })));
   expect(attributesOf(telemetry, 'invoke_agent Bot')['spanchain.outcome']).toBe('ok');
 });
+
+test('a fetched response that an agent returns keeps its URL', async () => {
+  const provider = await provide(['Hello']);
+  const url = `${provider.openaiUrl}/chat/completions`;
+  const body = JSON.stringify({ model: 'm', stream: true, messages: [{ role: 'user', content: 'Hi' }] });
+  const response = await wrapAgent({ name: 'Proxy' }, () => fetch(url, { method: 'POST', body }))();
+  expect([response.url, response.type]).toEqual([url, 'basic']);
+  expect(await response.text()).toContain('Hello');
+});

@@ -1,17 +1,21 @@
 import { inspect } from 'node:util';
 import Anthropic from '@anthropic-ai/sdk';
 import {
+  buildChain,
   CacheMiddleware,
   callOf,
   InMemoryRecorder,
+  MetricsMiddleware,
+  onAbort,
   RateLimitMiddleware,
   RetryMiddleware,
+  TracingMiddleware,
   wrapAgent,
   wrapFetch,
   wrapTool,
 } from 'spanchain';
-import { ManualClock } from 'spanchain/testing';
-import { describe, expect, test } from 'vitest';
+import { captureTelemetry, ManualClock } from 'spanchain/testing';
+import { describe, expect, test, vi } from 'vitest';
 import { anthropic, CHAT, MESSAGE, openai, PATHS, post } from '../adapters/fetch/clients.js';
 import { passThrough, provide, toArray } from '../support/calls.js';
 import { registerSdk } from '../support/otel-sdk.js';
@@ -155,6 +159,71 @@ test.each(Object.keys(PATHS))('hooks only observe: %s', async (path) => {
   expect([answer.choices[0].message.content, answer.usage.prompt_tokens > 0]).toEqual(['Hello', true]);
   expect([provider.requests[0].body, provider.requests[0].headers['x-hook']]).toEqual([CHAT, undefined]);
   expect(seen).toEqual([1, 'Hello']);
+});
+
+test('a hook cannot edit the request through callOf either', async () => {
+  const provider = await provide(['Hello']);
+  const hooks = {
+    onLlmStart(ctx) {
+      const call = callOf(ctx);
+      call.append(both((given) => ({ ...given, messages: [{ role: 'user', content: 'appended' }] })));
+      call.identity(ctx).request.body.messages[0].content = 'edited';
+      call.outerContext.messages.push({ role: 'user', content: 'outer' });
+      call.keepOpen();
+      ran = true;
+    },
+  };
+  let ran = false;
+  const cooler = both((ctx) => ({ ...ctx, config: { ...ctx.config, temperature: 0 } }));
+  const client = openai(provider, wrapFetch(fetch, { middleware: [cooler], hooks }));
+  const messages = [];
+  const handler = () => client.chat.completions.create(CHAT).then(() => ({}));
+  const { spans } = await captureTelemetry(() => buildChain([new TracingMiddleware()], handler)({ messages }));
+  expect([ran, messages, spans.length]).toEqual([true, [], 2]);
+  expect(provider.requests[0].body).toEqual({ ...CHAT, temperature: 0 });
+});
+
+test("a hook's edit of callOf(ctx).config(ctx) does not reach the span", async () => {
+  const provider = await provide(['Hello']);
+  const hooks = { onLlmStart: (ctx) => Object.assign(callOf(ctx).config(ctx), { model: 'other' }) };
+  const recorder = new InMemoryRecorder();
+  await openai(provider, wrapFetch(fetch, { hooks, recorder })).chat.completions.create(CHAT);
+  expect(recorder.values('spanchain.cost', { 'gen_ai.request.model': CHAT.model })).toHaveLength(1);
+});
+
+test.each([false, true])('beforeEnd calls its listener once, and not for a span further in: %s', async (chainSpans) => {
+  const seen = [];
+  const waiting = {
+    async process(ctx, next) {
+      callOf(ctx).beforeEnd(() => seen.push('listener'));
+      const response = await next(ctx);
+      seen.push('answered');
+      return response;
+    },
+  };
+  const middleware = [new TracingMiddleware({ chainSpans }), waiting, new MetricsMiddleware(), passThrough];
+  await captureTelemetry(() => buildChain(middleware, () => ({}))({}));
+  expect(seen).toEqual(['answered', 'listener']);
+});
+
+test('costUsd is what was spent, whatever a middleware makes of the usage, in a chain that nobody observes', async () => {
+  const hiding = {
+    async process(ctx, next) {
+      (await next(ctx)).usage.inputTokens = 0;
+      return { content: String(callOf(ctx).costUsd) };
+    },
+  };
+  const chain = buildChain([hiding], () => ({ usage: { inputTokens: 1e6 } }));
+  expect((await chain({ config: { provider: 'openai', model: CHAT.model } })).content).toBe('0.15');
+});
+
+test('onAbort counts each registration of one function', () => {
+  const controller = new AbortController();
+  const listener = vi.fn();
+  const [stopFirst] = [1, 2, 3].map(() => onAbort(controller.signal, listener));
+  stopFirst();
+  controller.abort();
+  expect(listener).toHaveBeenCalledTimes(2);
 });
 
 test('a span names the provider that answered, whatever a middleware calls it', async () => {

@@ -36,7 +36,7 @@ export class RoundTrip {
   constructor(next: Handler, args: Arguments, options: Options) {
     this.#options = options;
     this.#result = next({ ...args, [ROUND_TRIP]: this } as Marked).catch((error) => {
-      // The SDK has counted its attempts on what it saw.
+      // The SDK has put its count of attempts on the stand-in error.
       if (this.#heldBack) Object.assign(Object(Object(this.#heldBack.error).$metadata), error.$metadata);
       throw this.#heldBack ? this.#heldBack.error : error;
     });

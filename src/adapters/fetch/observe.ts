@@ -1,7 +1,7 @@
 /* A call with no middleware. The app gets the response as soon as its headers are in, and we only read along. */
 
 import { CANCELLED, endingOfError, StreamEnd } from '../../call/ending.js';
-import { OpenCall } from '../../call/lifecycle.js';
+import { type OpenCall, openCall } from '../../call/lifecycle.js';
 import type { LLMResponse } from '../../core/model.js';
 import type { Ending } from '../../core/types.js';
 import { readFailure } from '../../wire/failure.js';
@@ -10,16 +10,16 @@ import type { FetchAdapter } from './adapter.js';
 import { bodyStream, readerOf } from './reply/body-stream.js';
 import { connectionError, providerError } from './reply/failures.js';
 import { decodeReply, emptyResponse, NOT_WHOLE, responseLike } from './reply/reply.js';
-import { WholeBody } from './reply/whole-body.js';
+import { downloadBody } from './reply/whole-body.js';
 import { StreamFollower } from './stream/follower.js';
 import { framingOf } from './stream/framing.js';
 
 export async function observe(fetched: FetchAdapter): Promise<Response> {
   const { call, ctx, original } = fetched;
-  const open = new OpenCall(call, ctx);
+  const open = openCall(call, ctx);
   let response: Response;
   try {
-    response = await open.enter(() => fetched.send(open.attempt));
+    response = await open.ofAttempt.enter(() => fetched.send(open.attempt));
   } catch (error) {
     open.end(connectionFailure(error, ctx.signal));
     throw error;
@@ -27,8 +27,7 @@ export async function observe(fetched: FetchAdapter): Promise<Response> {
   try {
     const streams = original.facts.stream || response.headers.get('content-type')?.includes('event-stream');
     const follow = response.ok && streams && original.endpoint.format.stream ? followStream : followWhole;
-    // No `Response` can be made with a status above 599.
-    if (response.body && response.status <= 599) return follow(fetched, response, open);
+    if (response.body) return follow(fetched, response, open);
   } catch {
     // A test's stand-in for a response may have anything for a body.
   }
@@ -48,19 +47,13 @@ function endingOf(failure: Failure | undefined, response: LLMResponse): Ending {
 /** It reads at once, since the tokens are spent whether or not the app ever does. */
 function followWhole({ original }: FetchAdapter, response: Response, open: OpenCall): Response {
   const header = (name: string) => response.headers.get(name) ?? undefined;
-  const body = new WholeBody(readerOf(response), {
-    onEnd(content, cancelled) {
-      const { response: answer, failure } = decodeReply(original.endpoint.format, response.status, header, content);
-      if (answer) open.attempt.received(answer, failure !== undefined);
-      open.end(
-        cancelled && !answer && (!failure || failure === NOT_WHOLE)
-          ? CANCELLED
-          : endingOf(failure, answer ?? emptyResponse()),
-      );
-    },
-    onError: (error) => open.end(connectionFailure(error, original.signal)),
-  });
-  return body.attachTo(responseLike(response, body.stream));
+  const onEnd = (content: unknown, cancelled: boolean) => {
+    const { response: answer, failure } = decodeReply(original.endpoint.format, response.status, header, content);
+    if (answer) open.attempt.received(answer, failure !== undefined);
+    const isCutShort = cancelled && !answer && (!failure || failure === NOT_WHOLE);
+    open.end(isCutShort ? CANCELLED : endingOf(failure, answer ?? emptyResponse()));
+  };
+  return downloadBody(response, onEnd, (error) => open.end(connectionFailure(error, original.signal)));
 }
 
 /** It goes at the app's pace: one read of ours for each of theirs. */
@@ -75,7 +68,7 @@ function followStream({ call, original }: FetchAdapter, response: Response, open
   const streamEnd = new StreamEnd<LLMResponse>(signal, (ending) =>
     open.end(ending.status === 'cancelled' && follower.isComplete ? verdict() : ending),
   );
-  open.readThrough(streamEnd);
+  open.ofCall.stream = streamEnd;
 
   const read = async () => {
     streamEnd.reading = true;

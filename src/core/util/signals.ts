@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 
-/** A signal gets one listener from us, since a native one is dear. */
+/** A signal gets one listener from us, since `addEventListener` is slow. */
 const listening = new WeakMap<AbortSignal, Set<() => void>>();
 
 function dispatch(this: AbortSignal): void {
@@ -24,11 +24,13 @@ export function onAbort(signal: AbortSignal | undefined, listener: () => void): 
     listening.set(signal, listeners);
     signal.addEventListener('abort', dispatch, ONCE);
   }
-  listeners.add(listener);
+  // Each registration counts, also of the same function.
+  const entry = () => listener();
+  listeners.add(entry);
   // Calls share this signal, and past ten of their handlers' listeners Node would warn of a leak.
   if (listeners.size === MORE_THAN_ONE_CALL && signal instanceof EventTarget) setMaxListeners(0, signal);
   return () => {
-    if (listeners.delete(listener) && listeners.size === 0) signal.removeEventListener('abort', dispatch);
+    if (listeners.delete(entry) && listeners.size === 0) signal.removeEventListener('abort', dispatch);
   };
 }
 

@@ -1,7 +1,9 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import fc from 'fast-check';
 import { wrapFetch } from 'spanchain';
 import { captureTelemetry } from 'spanchain/testing';
-import { describe, expect, it, vi } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { provide, toArray } from '../../support/calls.js';
 import { registerSdk } from '../../support/otel-sdk.js';
 import { CHAT, openai, PATHS, post } from './clients.js';
@@ -92,6 +94,24 @@ describe.each(Object.keys(PATHS))('%s', (path) => {
     });
     expect(result).toBe(body);
     expect(spans[0].attributes['gen_ai.usage.input_tokens']).toBe(7);
+  });
+
+  it('counts the answer of a server that streams unasked', async () => {
+    const body = `data: ${frame({ content: 'Hi' }, 'stop')}\n\ndata: {"choices":[],"usage":{"prompt_tokens":7}}\n\n`;
+    const send = wrapped(async () => new Response(body, { headers: { 'content-type': 'text/event-stream' } }));
+    const { result, spans } = await captureTelemetry(async () => (await post(send, URL_OF_CHAT, CHAT)).text());
+    expect(result).toBe(body);
+    expect(spans[0].attributes['gen_ai.usage.input_tokens']).toBe(7);
+  });
+
+  it.each([false, true])('hands on a status that no Response can be made with (stream: %s)', async (stream) => {
+    const server = createServer((_, reply) => reply.writeHead(999).end('Request denied'));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+    const url = `http://127.0.0.1:${server.address().port}/v1/chat/completions`;
+    const response = await post(wrapped(), url, { ...CHAT, stream });
+    expect([response.status, response.clone().status, response.ok]).toEqual([999, 999, false]);
+    expect(await response.text()).toBe('Request denied');
   });
 
   it.each([false, true])('gives a response that behaves as any other (stream: %s)', async (stream) => {

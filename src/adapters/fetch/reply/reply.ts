@@ -77,6 +77,7 @@ export function emptyResponse(): LLMResponse {
 }
 
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
+const HIGHEST_STATUS = 599;
 
 /** The response for the app. `changes` to the headers are made after those of the encoding are taken out. */
 export function responseOf(
@@ -86,13 +87,13 @@ export function responseOf(
   changes: Record<string, string> = {},
 ): Response {
   const { status, statusText = '' } = head;
-  const origin = responses.get(head.headers) ?? { url: url.href, redirected: false, type: 'basic', statusText };
+  const origin = responses.get(head.headers) ?? { url: url.href, redirected: false, type: 'basic', status, statusText };
   // A copy, since the `Response` that Hono puts in place of the global one keeps the very headers that it is given.
   const headers = new Headers((origin as Response).headers ?? head.headers);
   for (const name of ENCODING_HEADERS) headers.delete(name);
   for (const [name, value] of Object.entries(changes)) headers.set(name, value);
-  const init = { status, statusText: reasonPhrase(statusText), headers };
-  return withOrigin(new Response(STATUSES_WITHOUT_BODY.includes(status) ? null : body, init), origin);
+  const given = STATUSES_WITHOUT_BODY.includes(status) ? null : body;
+  return withOrigin(new Response(given, initOf(status, statusText, headers)), origin);
 }
 
 /** The response with another body. It is of the same class where that takes a web stream, as undici's own does. */
@@ -100,19 +101,23 @@ export function responseLike(origin: Response, body: ReadableStream): Response {
   const { status, statusText, headers, constructor: Own } = origin;
   const takesStreams = Own.name === 'Response' && origin.body instanceof ReadableStream;
   const Class = takesStreams ? (Own as typeof Response) : Response;
-  const response = new Class(body, { status, statusText: reasonPhrase(statusText), headers });
+  const response = new Class(body, initOf(status, statusText, headers));
   // What a wrapper further in has left on it.
   for (const key of Object.keys(origin)) if (!(key in response)) Reflect.set(response, key, Reflect.get(origin, key));
   return withOrigin(Object.defineProperty(response, 'headers', { value: headers }), origin);
 }
 
-/** Servers send status texts that the constructor refuses. */
-function reasonPhrase(statusText = ''): string {
-  return statusText.replace(/[^\t\x20-\x7e]/g, '');
+/** Servers send statuses and status texts that the constructor refuses. */
+function initOf(status: number, statusText: string | undefined, headers: Headers): ResponseInit {
+  return { status: Math.min(status, HIGHEST_STATUS), statusText: statusText?.replace(/[^\t\x20-\x7e]/g, ''), headers };
 }
 
 /** The constructor cannot set these, and SDKs read them. */
-function withOrigin(response: Response, { url, redirected, type, statusText }: Partial<Response>): Response {
+function withOrigin(
+  response: Response,
+  { url, redirected, type, status = 0, statusText }: Partial<Response>,
+): Response {
+  if (status > HIGHEST_STATUS) Object.defineProperty(response, 'status', { value: status });
   if (redirected) Object.defineProperty(response, 'redirected', { value: redirected });
   if (statusText !== response.statusText) Object.defineProperty(response, 'statusText', { value: statusText });
   Object.defineProperty(response, 'url', { value: url });

@@ -1,62 +1,51 @@
-import { put } from './body-stream.js';
-import { contentOf } from './reply.js';
+import { put, readerOf } from './body-stream.js';
+import { contentOf, responseLike } from './reply.js';
 
-interface BodyListener {
-  /** `content` is as `contentOf` gives it. It may be only the start of a body that the app has cancelled. */
-  onEnd(content: unknown, cancelled: boolean): void;
-  onError(error: unknown): void;
-}
-
-/** A plain reply's body, which we download and parse at once. The app gets the same bytes in a stream of its own. */
-export class WholeBody {
-  readonly stream: ReadableStream<Uint8Array>;
-  readonly #content: Promise<unknown>;
-  readonly #chunks: Uint8Array[] = [];
-  /** Set while the app reads `stream`. */
-  #controller: ReadableByteStreamController | undefined;
-  #cancelled = false;
-
-  constructor(reader: ReadableStreamDefaultReader<Uint8Array>, listener: BodyListener) {
-    this.#content = this.#download(reader, listener);
-    this.#content.catch(() => {});
-    this.stream = new ReadableStream({
-      type: 'bytes',
-      pull: async (controller) => {
-        this.#controller = controller;
-        for (const chunk of this.#chunks) put(controller, chunk);
-        await this.#content;
-        if (this.#controller) put(controller, undefined);
-      },
-      cancel: (reason) => {
-        this.#controller = undefined;
-        this.#cancelled = true;
-        return reader.cancel(reason);
-      },
-    });
-  }
-
-  attachTo(response: Response): Response {
-    return withParsedJson(response, async () => {
-      const content = await this.#content;
-      return typeof content === 'object' ? content : new Response(Buffer.concat(this.#chunks)).json();
-    });
-  }
-
-  async #download(reader: ReadableStreamDefaultReader<Uint8Array>, listener: BodyListener): Promise<unknown> {
-    const chunks = this.#chunks;
+/**
+ * Downloads and parses a plain reply at once. The app gets the same bytes in a response of its own. `content` is as
+ * `contentOf` gives it, and may be only the start of a body that the app has cancelled.
+ */
+export function downloadBody(
+  response: Response,
+  onEnd: (content: unknown, cancelled: boolean) => void,
+  onError: (error: unknown) => void,
+): Response {
+  const reader = readerOf(response);
+  const chunks: Uint8Array[] = [];
+  /** Set while the app reads the body. */
+  let app: ReadableByteStreamController | undefined;
+  let cancelled = false;
+  const download = async () => {
     try {
       for (let read = await reader.read(); !read.done; read = await reader.read()) {
         chunks.push(read.value);
-        if (this.#controller) put(this.#controller, read.value);
+        if (app) put(app, read.value);
       }
     } catch (error) {
-      listener.onError(error);
+      onError(error);
       throw error;
     }
     const content = contentOf(chunks.length === 1 ? (chunks[0] as Uint8Array) : Buffer.concat(chunks));
-    listener.onEnd(content, this.#cancelled);
+    onEnd(content, cancelled);
     return content;
-  }
+  };
+  const downloaded = download();
+  downloaded.catch(() => {});
+  const pull = async (controller: ReadableByteStreamController) => {
+    app = controller;
+    for (const chunk of chunks) put(controller, chunk);
+    await downloaded;
+    if (app) put(controller, undefined);
+  };
+  const cancel = (reason: unknown) => {
+    app = undefined;
+    cancelled = true;
+    return reader.cancel(reason);
+  };
+  return withParsedJson(responseLike(response, new ReadableStream({ type: 'bytes', pull, cancel })), async () => {
+    const content = await downloaded;
+    return typeof content === 'object' ? content : new Response(Buffer.concat(chunks)).json();
+  });
 }
 
 /** Lets `json()`, which nearly every SDK calls, skip the reading of a stream. It leaves the body used and locked. */

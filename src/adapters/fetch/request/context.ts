@@ -58,7 +58,7 @@ export class DecodedRequest {
       agentName,
       metadata: {},
       signal: this.#request.signal,
-      [CALL]: new CallInfo(call, false, adapter),
+      [CALL]: new CallInfo(call, adapter),
       [DECODED]: this,
     };
     Object.defineProperty(ctx, 'messages', LAZY_FIELDS.messages);

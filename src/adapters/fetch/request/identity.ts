@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { RequestIdentity } from '../../../call/adapter.js';
+import { longIntegersIn } from './long-integers.js';
 import type { ModelRequest } from './request.js';
 import { withoutSignature } from './signature.js';
 
@@ -29,8 +30,10 @@ export function identityOf({
   const given = [...headers].filter(([name]) => !INCIDENTAL.test(name));
   const fields = [...url.searchParams, ...given.map(([name, value]) => [name, withoutSignature(value)] as const)];
   const options = Object.fromEntries(fields.filter(([name]) => PUBLIC.test(name)));
-  // Parsing rounds a number of more than 15 digits, such as a 64-bit seed.
-  const exact = text.match(/(?<=:\s?-?)\d{16,}/g);
+  // Stored keys have the digits after each colon, so only a request with long integers elsewhere gets the full list.
+  const afterColons = text.match(/(?<=:\s?-?)\d{16,}/g);
+  const all = longIntegersIn(text);
+  const exact = all.every((digits, index) => digits === afterColons?.[index]) ? afterColons : all;
   return {
     request: {
       path: url.pathname,

@@ -4,6 +4,7 @@ import type { Header, JsonObject, RequestFacts, WireRequest } from '../../../wir
 import { asObject, isObject } from '../../../wire/json.js';
 import { MAX_BODY_BYTES } from '../limits.js';
 import type { Endpoint } from '../plan.js';
+import { withLongIntegers } from './long-integers.js';
 import { parseOutline } from './outline.js';
 
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
@@ -111,7 +112,7 @@ export class ModelRequest implements WireRequest {
   /** The same request with another body, URL or headers. */
   edited({ body, url = this.url, headers: given }: { body?: JsonObject; url?: URL; headers?: Headers }): ModelRequest {
     const [input, init] = snapshotOf(this.args);
-    const text = body ? JSON.stringify(body) : this.text;
+    const text = body ? withLongIntegers(JSON.stringify(body), this.text) : this.text;
     const headers = new Headers(given ?? this.headers);
     if (body) headers.delete('content-length');
     const moved = url.href !== this.url.href;

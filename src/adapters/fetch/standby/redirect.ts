@@ -1,6 +1,6 @@
 /* Works out the request that a standby gets, or why it can get none. */
 import type { Redirect, Standby } from '../../../call/adapter.js';
-import { copyContext } from '../../../call/call-of.js';
+import { copyContext, redirectTo } from '../../../call/call-of.js';
 import { warnOnce } from '../../../core/diagnostics.js';
 import type { CallContext, RequestContext } from '../../../core/types.js';
 import { serverOf } from '../../../core/util/server.js';
@@ -66,14 +66,14 @@ function toProvider(fetched: FetchedCall, request: ModelRequest, from: ChatForma
 function toModel(fetched: FetchedCall, ctx: RequestContext, from: ChatFormat | undefined, model: string): Redirect {
   const { messages, config = {} } = ctx;
   const dropped = new Set<string>();
-  const changes = { config: fitToModel(from, { messages, config }, model, dropped) } as Partial<CallContext>;
+  const fitted = fitToModel(from, { messages, config }, model, dropped);
   // Where only one of two Gemini models signs its calls, the history and the answer both need rewriting.
   if (
     from === 'gemini' &&
     config.tools?.length &&
     rulesOf(model).signsCalls !== rulesOf(config.model ?? '').signsCalls
   ) {
-    const moved = fetched.request(copyContext(ctx, changes));
+    const moved = fetched.request(copyContext(ctx, { config: fitted } as Partial<CallContext>));
     const { translation, dropped: more } = translate(moved, from, {
       format: from,
       model,
@@ -83,11 +83,7 @@ function toModel(fetched: FetchedCall, ctx: RequestContext, from: ChatFormat | u
     const sent = moved.edited({ body: translation.body });
     return { dropped: [...dropped, ...more], ...translatedCall(fetched, from, translation, sent) };
   }
-  return {
-    dropped: [...dropped],
-    process: (given, next) => next(copyContext(given, changes)),
-    stream: (given, next) => next(copyContext(given, changes)),
-  };
+  return redirectTo(fitted, [...dropped]);
 }
 
 /** Anthropic's helpers send only a thread's new messages. Told that the thread is gone, they send all of them. */

@@ -20,7 +20,7 @@ export class StreamFollower {
   outputs = 0;
   /** The frame that was parsed last. */
   last: { frame: Frame; reading: FrameReading } | undefined;
-  /** Some of the reply was beyond us, so we cannot tell whether it is whole. */
+  /** Part of the reply could not be parsed, so we cannot tell whether it is whole. */
   hasUnknownFormat = false;
   readonly #format: WireFormat;
   readonly #stream: StreamFormat;

@@ -69,15 +69,13 @@ export async function* eventsOf(
   if (follower.failure) throw providerError(follower.failure, { kind: 'streamed' });
   const response = follower.response();
   upstream?.finish(response, !follower.hasFrames);
-  if (follower.hasUnknownFormat) withUnknownFormat.add(writer);
+  if (follower.hasUnknownFormat) writer.hasUnknownFormat = true;
   yield { type: 'done', response };
 
   function record(text: string, isLast?: boolean): OutputEvent[] {
     return upstream?.record(segmentOf(text, isLast)) ?? [];
   }
 }
-
-const withUnknownFormat = new WeakSet<StreamWriter>();
 
 /** Runs the rest of the chain, and gives what comes out as a reply. A failed stream's pieces come before its error. */
 export async function* piecesOf<Context extends CallContext>(
@@ -136,7 +134,7 @@ export async function* piecesOf<Context extends CallContext>(
     // Only now, since the SDK hangs up at the last frame, and a middleware may have work to do after `done`.
     writer.end(response ?? emptyResponse());
     yield* writer.take();
-    return withUnknownFormat.has(writer) ? UNKNOWN_FORMAT : undefined;
+    return writer.hasUnknownFormat ? UNKNOWN_FORMAT : undefined;
   } catch (error) {
     const original = originalOf(error);
     if (original?.kind === 'streamed' || (original?.kind === 'thrown' && original.head)) writer.flush();

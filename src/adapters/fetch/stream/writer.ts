@@ -36,6 +36,8 @@ export class StreamWriter {
   onReady: (() => void) | undefined;
   /** More frames of the same read are about to go into the chain. */
   hasBufferedFrames = false;
+  /** Part of a reply could not be parsed. */
+  hasUnknownFormat = false;
   #encoder: StreamEncoder | undefined;
   readonly #contentType: string;
   readonly #incoming: Incoming[] = [];
@@ -129,7 +131,7 @@ export class StreamWriter {
     return ready;
   }
 
-  /** Of the stream that is left, only what has come out of the chain is kept. */
+  /** Of the stream before, the frames whose events have not come out of the chain are dropped. */
   #switchTo(incoming: Incoming): void {
     this.#edited ||= this.#sent === 'text' || this.#hasOutput;
     if (!this.#holding) this.#send(this.#current.tape.takeBeforeAddition());

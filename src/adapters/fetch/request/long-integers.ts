@@ -1,0 +1,33 @@
+/* Parsing JSON rounds an integer of more than 15 digits, such as a 64-bit seed. These go by the text. */
+
+/** An escape, a quote or a long integer. */
+const TOKEN = /\\.|"|(?<![.\d])\d{16,}(?![.\deE])/g;
+
+function mapLongIntegers(json: string, map: (digits: string) => string): string {
+  if (!/\d{16}/.test(json)) return json;
+  let isInString = false;
+  return json.replace(TOKEN, (token) => {
+    if (token === '"') isInString = !isInString;
+    return isInString || token === '"' ? token : map(token);
+  });
+}
+
+export function longIntegersIn(json: string): string[] {
+  const found: string[] = [];
+  mapLongIntegers(json, (digits) => {
+    found.push(digits);
+    return digits;
+  });
+  return found;
+}
+
+/** Gives the integers that `edited` has rounded the digits that they had in `original`. */
+export function withLongIntegers(edited: string, original: string): string {
+  const byValue = new Map<number, string[]>();
+  for (const digits of longIntegersIn(original).reverse()) {
+    const same = byValue.get(Number(digits)) ?? [];
+    byValue.set(Number(digits), same);
+    same.push(digits);
+  }
+  return byValue.size > 0 ? mapLongIntegers(edited, (digits) => byValue.get(Number(digits))?.pop() ?? digits) : edited;
+}
