@@ -26,7 +26,7 @@ const STALLED_SECONDS = 2;
 const EXPORT_SECONDS = 10;
 
 /** What has stalled or hung must not hold up every later flush too. */
-const givenUp = new WeakSet<Observation>();
+const stalled = new WeakSet<Observation>();
 
 const STALLED =
   'flush() went on without a stream that was left or not yet read, or without the agent or tool that called it. ' +
@@ -51,22 +51,23 @@ async function waitForOpenWork(waitSeconds: number): Promise<void> {
   const startedAt = systemClock.now();
   // A stream that has just been returned has yet to make its first call.
   await systemClock.sleep(POLL_SECONDS);
-  let waiting = [...openObservations].filter((work) => !givenUp.has(work));
+  let waiting = [...openObservations].filter((work) => !stalled.has(work));
   const agents = new Set(waiting.map(({ scope }) => scope.agent));
   const isAwaited = (agent: RunningAgent | undefined): boolean =>
     agent !== undefined && (agents.has(agent) || isAwaited(agent.parent));
   // A call that began before the caller's scope may be around it, and then cannot end before this does.
-  const moves = ({ scope, stream }: Observation) =>
+  const isProgressing = ({ scope, stream }: Observation) =>
     scope.serial > serial && (stream?.reading !== false || backoffSecondsOf(scope.agent) > 0);
-  const anyMoves = () =>
-    waiting.some(moves) || [...openObservations].some((work) => moves(work) && isAwaited(work.scope.agent));
+  const anyIsProgressing = () =>
+    waiting.some(isProgressing) ||
+    [...openObservations].some((work) => isProgressing(work) && isAwaited(work.scope.agent));
 
   for (let stillSeconds = 0; waiting.length > 0; waiting = waiting.filter((work) => openObservations.has(work))) {
-    stillSeconds = anyMoves() ? 0 : stillSeconds + POLL_SECONDS;
+    stillSeconds = anyIsProgressing() ? 0 : stillSeconds + POLL_SECONDS;
     const waitedSeconds = systemClock.now() - startedAt;
     if (stillSeconds >= STALLED_SECONDS) warnOnce(flush, STALLED);
     if (stillSeconds >= STALLED_SECONDS || waitedSeconds >= DEFAULT_WAIT_SECONDS)
-      for (const work of waiting) givenUp.add(work);
+      for (const work of waiting) stalled.add(work);
     if (stillSeconds >= STALLED_SECONDS || waitedSeconds >= waitSeconds) return;
     await systemClock.sleep(POLL_SECONDS);
   }

@@ -9,7 +9,7 @@ import type { AgentContext, CallContext } from '../core/types.js';
 import { callable, flag, nonBlank, optional } from '../core/util/check.js';
 import { takeBridgedCall } from './bridges.js';
 import { APP_OBSERVERS } from './layers.js';
-import { endWithStream } from './wrap-stream.js';
+import { endWithStream } from './returned-stream.js';
 
 export type AnyFunction = (...args: never[]) => unknown;
 

@@ -178,15 +178,15 @@ export class CallInfo {
     this.#call.wantsOutput = true;
   }
 
-  /** Returns what lists the requests that reach the provider from now on. That gives undefined outside of a chain. */
+  /** Returns a function that lists the requests that reach the provider from now on. That gives undefined outside of a chain. */
   trackAttempts(): () => readonly AttemptInfo[] | undefined {
     const call = this.#call;
     const first = call.attempts.length;
-    call.tracked = true;
+    call.recordsAttempts = true;
     return () => (call.middleware.length > 0 ? requestsOf(call.attempts.slice(first)) : undefined);
   }
 
-  /** Calls `listener` once, just before the span ends, which at an abort may be before `next` settles. Returns what undoes that. */
+  /** Calls `listener` once, just before the span ends, which at an abort may be before `next` settles. Returns a function that undoes that. */
   beforeEnd(listener: () => void): () => void {
     const call = this.#call;
     call.onEnding = [...(call.onEnding ?? []), listener];

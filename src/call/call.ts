@@ -71,7 +71,7 @@ export class Call {
   /** Work that may make attempts after the caller has left, such as a request that other calls share. */
   declare background?: Lifetime[];
   /** Whether anyone needs `attempts`. A chain that nobody watches does not pay for them. */
-  declare tracked: boolean;
+  declare recordsAttempts: boolean;
   /** Whether anyone needs a stream's output in the final response. */
   declare wantsOutput?: boolean;
   /** A middleware does the retrying, so the SDK must not, and nothing may reach the app before the first output. */
@@ -112,7 +112,7 @@ export class Call {
     this.observers = this.middleware = NONE;
     this.outer = around && isSameCall(around.call.subject, subject) ? around : undefined;
     this.outer?.inner.push(this);
-    this.tracked = this.outer !== undefined;
+    this.recordsAttempts = this.outer !== undefined;
   }
 }
 

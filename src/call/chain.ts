@@ -9,10 +9,10 @@ import { type BoundContext, CALL, copyContext } from './call-of.js';
 import { Observation, observeStream } from './observation.js';
 
 /** The first `from` middleware have run already. A middleware may append one to the call's own list on the way. */
-export function compose(middleware: readonly AnyMiddleware[], attempt: Chain, from = 0): Chain {
+export function compose(middleware: readonly AnyMiddleware[], last: Chain, from = 0): Chain {
   const { length } = middleware;
   const end: Chain = (ctx, call) =>
-    call.middleware.length > length ? compose(call.middleware, attempt, length)(ctx, call) : attempt(ctx, call);
+    call.middleware.length > length ? compose(call.middleware, last, length)(ctx, call) : last(ctx, call);
   return middleware.slice(from).reduceRight(around, end);
 }
 

@@ -14,11 +14,11 @@ export function failure(code: string, text: string): Ending<never> {
 export function endingOfError(error: unknown, signal: AbortSignal | undefined): Ending<never> {
   if (signal?.aborted)
     return signal.reason?.name === 'TimeoutError' ? { status: 'error', error: signal.reason } : CANCELLED;
-  const isAbort = error instanceof Error && /^(API(User)?)?AbortError$/.test(nameOf(error));
+  const isAbort = error instanceof Error && /^(API(User)?)?AbortError$/.test(errorName(error));
   return isAbort ? CANCELLED : { status: 'error', error };
 }
 
-function nameOf(error: Error): string {
+function errorName(error: Error): string {
   return error.name === 'Error' ? error.constructor.name : error.name;
 }
 

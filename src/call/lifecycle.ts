@@ -46,7 +46,7 @@ export class Pipeline {
     call.observers = this.#observersWith(hooks);
     call.middleware = joinMiddleware(applicable(this.#middleware), applicable(added));
     // An inner call finds its outer one through the attempt.
-    if (agent) call.tracked ||= added.length + hooks.length > 0;
+    if (agent) call.recordsAttempts ||= added.length + hooks.length > 0;
     return call;
   }
 
@@ -73,7 +73,7 @@ function runChain(call: Call, ctx: CallContext, until: AbortSignal | undefined):
 }
 
 function runAttempt(ctx: CallContext, call: Call): Promise<unknown> {
-  if (!call.tracked) return call.handler(ctx);
+  if (!call.recordsAttempts) return call.handler(ctx);
   try {
     const [attempt, observation] = startAttempt(call, ctx);
     return observation.run(call.handler.bind(undefined, ctx, attempt));
@@ -95,7 +95,7 @@ export function streamCall(call: Call, ctx: CallContext, handler: Handler<AsyncI
         onEnd: (ending) => observation.end(ending),
       };
     });
-  const chain = () => dispatchStream(call, ctx, (given) => (call.tracked ? makeAttempt : handler)(given));
+  const chain = () => dispatchStream(call, ctx, (given) => (call.recordsAttempts ? makeAttempt : handler)(given));
   return call.observers.length > 0 ? observeStream(call.observers, ctx, call, chain) : chain();
 }
 

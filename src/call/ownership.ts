@@ -34,7 +34,7 @@ export class Claim {
     call.destinations ??= new Map();
     if (call.destinations.get(destination)) return undefined;
     call.destinations.set(destination, listener);
-    call.tracked = true;
+    call.recordsAttempts = true;
     return new Claim(call, destination);
   }
 

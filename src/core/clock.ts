@@ -47,7 +47,7 @@ function wait(start: (wake: () => void) => () => void, signal: AbortSignal | und
   });
 }
 
-/** Returns what stops it. */
+/** Returns a function that stops it. */
 function startTimer(seconds: number, fire: () => void, ref = true): () => void {
   const timer = setTimeout(fire, Math.min(Math.ceil(seconds * 1000), LONGEST_TIMER_MS));
   if (!ref) timer.unref?.();

@@ -11,9 +11,9 @@ const GROWING = ['text', 'refusal', 'input', 'arguments', 'partial_json'];
 
 /** Adds a stream's events up to the output of its final response. */
 export class OutputCollector {
-  readonly #content = new Pieces();
-  readonly #reasoning = new Pieces();
-  readonly #toolCalls = new Map<string, { name: string; json: Pieces }>();
+  readonly #content = new TextBuffer();
+  readonly #reasoning = new TextBuffer();
+  readonly #toolCalls = new Map<string, { name: string; json: TextBuffer }>();
   readonly #other = new Map<unknown, OtherOutput>();
   #characters = 0;
 
@@ -22,7 +22,7 @@ export class OutputCollector {
     this.#characters += text.length;
     if (this.#characters > MAX_COLLECTED_CHARACTERS) return;
     if (event.type === 'tool_call') {
-      const call = this.#toolCalls.get(event.id) ?? { name: event.name, json: new Pieces() };
+      const call = this.#toolCalls.get(event.id) ?? { name: event.name, json: new TextBuffer() };
       this.#toolCalls.set(event.id, call);
       call.json.add(text);
     } else {
@@ -68,7 +68,7 @@ export class OutputCollector {
 }
 
 /** Joined now and then: `+=` would keep a node of some 32 bytes for every piece. */
-class Pieces {
+class TextBuffer {
   #joined = '';
   #recent: string[] = [];
 

@@ -18,7 +18,7 @@ export interface LastSteps {
 
 /**
  * Runs the steps as the process ends, without changing how it ends. There is no `uncaughtException` listener:
- * Node emits `exit` after an uncaught error, and then reports the error as ever. Returns what undoes this.
+ * Node emits `exit` after an uncaught error, and then reports the error as ever. Returns a function that undoes this.
  */
 export function atExit(steps: LastSteps): () => void {
   const close = () => guard('ending open spans at exit', () => steps.close());

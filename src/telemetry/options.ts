@@ -96,7 +96,7 @@ export function mergeTelemetryOptions(near: TelemetryOptions, far: TelemetryOpti
   };
 }
 
-/** Returns what gives `options` over the app-wide ones as they are at the time, worked out once for each change. */
+/** Returns a function that gives `options` over the app-wide ones as they are at the time, worked out once for each change. */
 export function withAppWide<T>(
   options: TelemetryOptions,
   derive: (merged: TelemetryOptions) => T,

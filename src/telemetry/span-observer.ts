@@ -56,7 +56,7 @@ export function spanObserver(options: TracingOptions): Observer {
     if (settings.prices || !call.price) call.price = settings.price;
     if (settings.explain && call.subject.kind === 'model') {
       call.onAnswer = explainAnswer;
-      call.tracked = true;
+      call.recordsAttempts = true;
     }
     const tracer = tracerOf(call.scope);
     if (!tracer) return undefined;

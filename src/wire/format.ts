@@ -77,7 +77,7 @@ export interface Frame {
 /** A stream that is not server-sent events is turned into them as it arrives, and back as it leaves, byte for byte. */
 export interface Framing {
   readonly contentType: string;
-  /** Returns what gives the events for each chunk, and for none at the end. Only `exact` text can be turned back. */
+  /** Returns a function that gives the events for each chunk, and for none at the end. Only `exact` text can be turned back. */
   createDecoder(exact: boolean): (chunk: Uint8Array | undefined) => string;
   /** `text` is whole events. */
   encode(text: string): Uint8Array;

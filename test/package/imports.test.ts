@@ -53,6 +53,13 @@ test('every import in src/ is one that the table allows', () => {
   expect([...SOURCES].flatMap(([file, source]) => forbiddenImports(file, source))).toEqual([]);
 });
 
+test('the architecture page names only files that are there', () => {
+  const page = readFileSync(join(ROOT, 'docs/architecture.md'), 'utf8');
+  const named = page.match(/(?<=`)[\w-]+\/[\w/-]+\.ts(?=`)/g);
+  expect(named).toContain('adapters/fetch/wrapper.ts');
+  expect(named.filter((file) => !SOURCES.has(file))).toEqual([]);
+});
+
 /** The chains of imports, of types too, that lead back to where they began. */
 function circlesIn(sources) {
   const circles = [];

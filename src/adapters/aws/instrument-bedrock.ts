@@ -1,6 +1,6 @@
 import { invalid } from '../../core/util/check.js';
-import { holdBackRetries, intercept, letAttemptsAbort } from './hooks.js';
 import type { Client, Context, Handler } from './smithy.js';
+import { holdBackRetries, intercept, letAttemptsAbort } from './stack-middleware.js';
 
 /**
  * Gives a Bedrock runtime client's model calls, which do not pass through `fetch`, their spans, metrics and

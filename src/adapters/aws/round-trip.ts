@@ -1,7 +1,7 @@
 import { bodyStream, readerOf } from '../fetch/reply/body-stream.js';
-import { type Marked, ROUND_TRIP, signals } from './hooks.js';
 import { RawBody } from './raw-body.js';
 import { type Arguments, copyWith, type Handler, type HttpResponse, type Result } from './smithy.js';
+import { type Marked, ROUND_TRIP, signals } from './stack-middleware.js';
 
 interface Options {
   /** Whether the SDK may try again by itself. */
@@ -49,8 +49,8 @@ export class RoundTrip {
 
   /** Whether `finish` can give the SDK's result or error for this reply. */
   canGive(reply: Response): boolean {
-    const nameOf = ({ status, headers }: Response) => `${status} ${headers.get('x-amzn-errortype')}`;
-    return this.#errorReply ? nameOf(this.#errorReply) === nameOf(reply) : this.#held !== undefined;
+    const errorKey = ({ status, headers }: Response) => `${status} ${headers.get('x-amzn-errortype')}`;
+    return this.#errorReply ? errorKey(this.#errorReply) === errorKey(reply) : this.#held !== undefined;
   }
 
   /**

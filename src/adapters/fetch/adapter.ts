@@ -10,7 +10,7 @@ import type { CallContext, RequestContext } from '../../core/types.js';
 import { onAbort } from '../../core/util/signals.js';
 import { readQuotas } from '../../wire/quota.js';
 import type { Plan } from './plan.js';
-import { packOriginal, unpackOriginal } from './reply/failures.js';
+import { packRawFailure, unpackRawFailure } from './reply/failures.js';
 import type { Reply } from './reply/reply.js';
 import { WholeReplies } from './reply/whole-replies.js';
 import { DecodedRequest } from './request/context.js';
@@ -28,16 +28,16 @@ export class FetchAdapter implements Adapter {
   readonly call: Call;
   readonly ctx: RequestContext;
   /** Whether a middleware may look into the answer or change it. */
-  readonly decodes: boolean;
+  readonly readsOutput: boolean;
   abortStack: string | undefined;
   readonly #fetch: Fetch;
   readonly #decoded: DecodedRequest;
   #replies: WholeReplies | undefined;
 
-  /** With `of`, it makes the requests of that call which go to a standby. */
-  constructor(fetch: Fetch, request: ModelRequest, plan: Plan, scope: Scope, of?: Call) {
-    const call = of ?? this.#newCall(request, plan, scope);
-    this.decodes = of !== undefined || call.middleware.some(readsOutput);
+  /** Given an existing call, it makes that call's requests to a standby. */
+  constructor(fetch: Fetch, request: ModelRequest, plan: Plan, scope: Scope, existing?: Call) {
+    const call = existing ?? this.#newCall(request, plan, scope);
+    this.readsOutput = existing !== undefined || call.middleware.some(readsOutput);
     this.#fetch = fetch;
     this.#decoded = new DecodedRequest(request);
     this.original = request;
@@ -64,15 +64,15 @@ export class FetchAdapter implements Adapter {
       stream,
       format.chat ? undefined : runsOnAllFormats,
     );
-    if (call.middleware.length > 0 || plan.propagate) request.detach();
+    if (call.middleware.length > 0 || plan.propagate) request.snapshotArguments();
     if (call.middleware.some(readsOutput) && !request.isJson) call.middleware = [];
-    call.tracked = true;
+    call.recordsAttempts = true;
     call.retries = call.middleware.some((each) => each.traits?.retries);
     return call;
   }
 
   /** The adapter whose request the context stands for: this one, or a standby's. */
-  of(ctx: BoundContext): FetchAdapter {
+  adapterFor(ctx: BoundContext): FetchAdapter {
     const adapter = ctx[CALL]?.adapter;
     return adapter instanceof FetchAdapter && adapter.call === this.call ? adapter : this;
   }
@@ -98,7 +98,7 @@ export class FetchAdapter implements Adapter {
   }
 
   get replies(): WholeReplies {
-    this.#replies ??= new WholeReplies(this.original, this.decodes);
+    this.#replies ??= new WholeReplies(this.original, this.readsOutput);
     return this.#replies;
   }
 
@@ -108,13 +108,13 @@ export class FetchAdapter implements Adapter {
       unpack: (packed) => this.replies.read(packed as Reply),
       packStream: (ctx, next) => piecesOf(this, ctx, next),
       unpackStream: (ctx, pieces) => eventsOf(this, ctx, () => pieces as AsyncIterable<Piece>),
-      packFailure: packOriginal,
-      unpackFailure: unpackOriginal,
+      packFailure: packRawFailure,
+      unpackFailure: unpackRawFailure,
     };
   }
 
   config(ctx: CallContext): LLMConfig {
-    return this.call.middleware.length > 0 ? this.of(ctx).#decoded.configOf(ctx) : this.original.config;
+    return this.call.middleware.length > 0 ? this.adapterFor(ctx).#decoded.configOf(ctx) : this.original.config;
   }
 
   identity(ctx: CallContext): RequestIdentity {
@@ -122,11 +122,11 @@ export class FetchAdapter implements Adapter {
   }
 
   prompt(ctx: CallContext, turns: number) {
-    return this.of(ctx).#decoded.promptOf(ctx, turns);
+    return this.adapterFor(ctx).#decoded.promptOf(ctx, turns);
   }
 
   request(ctx: CallContext): ModelRequest {
-    return this.call.middleware.length > 0 ? this.of(ctx).#decoded.requestOf(ctx) : this.original;
+    return this.call.middleware.length > 0 ? this.adapterFor(ctx).#decoded.requestOf(ctx) : this.original;
   }
 
   /** A middleware that builds a context from nothing does not mean to make the call deaf to the app's abort. */

@@ -9,7 +9,7 @@ import { observe } from './observe.js';
 import type { Plan } from './plan.js';
 import { bodyStream, cancelOnRelease, lazyBody } from './reply/body-stream.js';
 import { earlierFailure, failureResponse } from './reply/failure-response.js';
-import { originalOf } from './reply/failures.js';
+import { rawFailureOf } from './reply/failures.js';
 import { rememberError } from './reply/original-error.js';
 import type { Head } from './reply/reply.js';
 import { responseOf } from './reply/reply.js';
@@ -49,7 +49,7 @@ async function answerWhole(fetched: FetchAdapter): Promise<Response> {
   const result = await runCall(
     call,
     ctx,
-    (given, attempt) => askProvider(fetched.of(given), attempt as Attempt),
+    (given, attempt) => askProvider(fetched.adapterFor(given), attempt as Attempt),
     original.signal,
   );
   const reply = fetched.replies.write(result);
@@ -65,7 +65,7 @@ async function answerStream(fetched: FetchAdapter): Promise<Response> {
   const controller = new AbortController();
   ctx.signal = controller.signal;
   const pieces = piecesOf(fetched, ctx, (given) =>
-    streamCall(call, given, (sent, attempt) => streamFromProvider(fetched.of(sent), attempt as Attempt)),
+    streamCall(call, given, (sent, attempt) => streamFromProvider(fetched.adapterFor(sent), attempt as Attempt)),
   );
 
   const cancel = (reason: unknown) => {
@@ -81,9 +81,9 @@ async function answerStream(fetched: FetchAdapter): Promise<Response> {
     });
   /** A stream whose own frames tell of its failure ends as the provider ended it. */
   const endOrRethrow = (error: unknown) => {
-    const original = originalOf(error);
-    if (!original) rememberError(error, call.scope);
-    if (original?.kind !== 'streamed') throw original?.kind === 'thrown' ? original.error : error;
+    const raw = rawFailureOf(error);
+    if (!raw) rememberError(error, call.scope);
+    if (raw?.kind !== 'streamed') throw raw?.kind === 'thrown' ? raw.error : error;
   };
   const head = (await next()).value as Head;
   const framing = framingOf(fetched.original.endpoint.format, head.headers['content-type']);

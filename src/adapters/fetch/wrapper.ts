@@ -73,7 +73,7 @@ function isPost([input, init]: FetchArguments): boolean {
   return String(init?.method ?? (input as Request).method).toUpperCase() === 'POST';
 }
 
-/** Returns what gives the plan for a call in a scope. */
+/** Returns a function that gives the plan for a call in a scope. */
 export function planner({ layers, global }: Omit<Wrapping, 'fetch'>): (scope: Scope) => Plan {
   let last: { installed: readonly Layer[]; plan: Plan } | undefined;
   return (scope) => {

@@ -12,7 +12,7 @@ const ONCE = { once: true };
 const MORE_THAN_ONE_CALL = 5;
 const NOTHING_TO_STOP = () => {};
 
-/** Calls `listener` at the abort, or now if that is past. Returns what stops listening. */
+/** Calls `listener` at the abort, or now if that is past. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (!signal) return NOTHING_TO_STOP;
   if (signal.aborted) {

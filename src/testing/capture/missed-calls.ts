@@ -16,7 +16,7 @@ interface Announcement {
 
 /**
  * Notices an SDK's model call that goes past our fetch, since a capture without it would let a test pass unearned.
- * Returns what stops watching, and gives the complaint if there is one.
+ * Returns a function that stops watching, and gives the complaint if there is one.
  */
 export function watchForMissedCalls(capture: Capture): () => string | undefined {
   let missed: URL | undefined;

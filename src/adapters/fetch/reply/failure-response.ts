@@ -4,9 +4,9 @@ import type { Call } from '../../../call/call.js';
 import { guard } from '../../../core/diagnostics.js';
 import { errorMessage, errorType, ProviderError } from '../../../core/errors.js';
 import type { ModelRequest } from '../request/request.js';
-import { originalOf, wasRetried } from './failures.js';
+import { rawFailureOf, wasRetried } from './failures.js';
 import { rememberError } from './original-error.js';
-import { ownHead, responseOf } from './reply.js';
+import { responseOf, syntheticHead } from './reply.js';
 
 const FINAL = { 'x-should-retry': 'false' };
 
@@ -17,24 +17,28 @@ const FINAL = { 'x-should-retry': 'false' };
 export function failureResponse(request: ModelRequest, call: Call, error: unknown): Response {
   request.signal?.throwIfAborted();
   const retried = call.retries || wasRetried(error);
-  const original = originalOf(error);
+  const raw = rawFailureOf(error);
   if (retried && resendsSameHeaders(request)) failedFor.set(request.givenHeaders, { error, by: call.middleware[0] });
-  if (original?.kind === 'reply') {
-    return responseOf(original.reply, original.reply.body, request.url, retried ? FINAL : {});
+  if (raw?.kind === 'reply') {
+    return responseOf(raw.reply, raw.reply.body, request.url, retried ? FINAL : {});
   }
-  if (original?.kind !== 'thrown') return refusal(request, error, rememberError(error, call.scope));
-  if (original.head) {
-    const broken = new ReadableStream({ start: (body) => body.error(original.error) });
-    return responseOf(original.head, broken, request.url, retried ? FINAL : {});
+  if (raw?.kind !== 'thrown') return errorResponse(request, error, rememberError(error, call.scope));
+  if (raw.head) {
+    const broken = new ReadableStream({ start: (body) => body.error(raw.error) });
+    return responseOf(raw.head, broken, request.url, retried ? FINAL : {});
   }
   // The library drops an expired entry only when it is asked for, or when it needs the room.
   unreachable.purgeStale();
   if (retried) unreachable.set(keyOf(request), { error, by: call.middleware[0] });
-  throw original.error;
+  throw raw.error;
 }
 
 /** An SDK takes a throw from fetch for a bad connection, retries, and hides the message. A reply gets through once. */
-function refusal({ endpoint: { format, url } }: ModelRequest, error: unknown, mark: Record<string, string>): Response {
+function errorResponse(
+  { endpoint: { format, url } }: ModelRequest,
+  error: unknown,
+  mark: Record<string, string>,
+): Response {
   const known = error instanceof ProviderError ? error : undefined;
   const status = known?.status !== undefined && known.status >= 400 && known.status <= 599 ? known.status : 400;
   const message = errorMessage(error);
@@ -42,7 +46,7 @@ function refusal({ endpoint: { format, url } }: ModelRequest, error: unknown, ma
   const body = JSON.stringify(encoded ?? { error: { message } });
   const wait = known?.retryAfterSeconds;
   const headers = { ...FINAL, ...mark, ...(wait !== undefined && { 'retry-after': String(Math.ceil(wait)) }) };
-  return responseOf(ownHead('application/json', status), body, url, headers);
+  return responseOf(syntheticHead('application/json', status), body, url, headers);
 }
 
 /** No header can go with a connection error, so the SDK sends the request again, after 8 s at the most. */

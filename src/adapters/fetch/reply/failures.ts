@@ -5,7 +5,7 @@ import type { Failure } from '../../../wire/format.js';
 import type { Head, Reply } from './reply.js';
 
 /** What the app would have met without us, where middleware meets a `ProviderError`. */
-export type Original =
+export type RawFailure =
   /** An error status, or an error in the body of a 200. */
   | { kind: 'reply'; reply: Reply }
   /** Fetch rejected or, if there is a head, reading the body did. */
@@ -14,27 +14,27 @@ export type Original =
   | { kind: 'streamed' };
 
 /** Kept apart from the error, so that logging that does not print a whole reply. */
-const originals = shared('originals', () => new WeakMap<object, Original>());
+const rawFailures = shared('originals', () => new WeakMap<object, RawFailure>());
 
-export function originalOf(error: unknown): Original | undefined {
-  return originals.get(error as object);
+export function rawFailureOf(error: unknown): RawFailure | undefined {
+  return rawFailures.get(error as object);
 }
 
 /** Without what fetch threw, which is the error's `cause` and is stored as that. */
-export function packOriginal(error: unknown): unknown {
-  const original = originalOf(error);
-  return original?.kind === 'thrown' ? { kind: 'thrown', ...(original.head && { head: original.head }) } : original;
+export function packRawFailure(error: unknown): unknown {
+  const raw = rawFailureOf(error);
+  return raw?.kind === 'thrown' ? { kind: 'thrown', ...(raw.head && { head: raw.head }) } : raw;
 }
 
-export function unpackOriginal(copy: Error, packed: unknown): void {
-  const original = packed as Original;
-  originals.set(copy, original.kind === 'thrown' ? { ...original, error: copy.cause } : original);
+export function unpackRawFailure(copy: Error, packed: unknown): void {
+  const raw = packed as RawFailure;
+  rawFailures.set(copy, raw.kind === 'thrown' ? { ...raw, error: copy.cause } : raw);
 }
 
-export function providerError({ message, ...options }: Failure, original?: Original): ProviderError {
-  const cause = original?.kind === 'thrown' && { cause: original.error };
+export function providerError({ message, ...options }: Failure, raw?: RawFailure): ProviderError {
+  const cause = raw?.kind === 'thrown' && { cause: raw.error };
   const error = new ProviderError(message, { ...options, ...cause });
-  if (original) originals.set(error, original);
+  if (raw) rawFailures.set(error, raw);
   return error;
 }
 

@@ -38,7 +38,7 @@ export function headOf(response: Response): Head {
   return { status: response.status, statusText: response.statusText, headers };
 }
 
-export function ownHead(contentType: string, status = 200): Head {
+export function syntheticHead(contentType: string, status = 200): Head {
   return { status, headers: { 'content-type': contentType } };
 }
 

@@ -4,7 +4,7 @@ import { newId } from '../../../core/response.js';
 import { sameJson } from '../../../wire/json.js';
 import type { ModelRequest } from '../request/request.js';
 import { noteRetried, providerError } from './failures.js';
-import { contentOf, decodeReply, emptyResponse, ownHead, type Reply, UNKNOWN_FORMAT } from './reply.js';
+import { contentOf, decodeReply, emptyResponse, type Reply, syntheticHead, UNKNOWN_FORMAT } from './reply.js';
 
 /** Across calls, so that a response which a user's own cache hands out again still has its bytes. */
 const readFrom = new WeakMap<LLMResponse, Reply>();
@@ -48,7 +48,7 @@ export class WholeReplies {
       return { ...reply, body: JSON.stringify(chat.encodeResponse(response, this.#request, contentOf(reply.body))) };
     }
     const body = chat.encodeResponse({ ...response, id: response.id ?? newId('resp') }, this.#request);
-    return { ...ownHead('application/json'), body: JSON.stringify(body) };
+    return { ...syntheticHead('application/json'), body: JSON.stringify(body) };
   }
 
   /** The app's JSON. The last parse serves, unless a middleware may hold a part of it. */

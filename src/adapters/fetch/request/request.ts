@@ -99,7 +99,7 @@ export class ModelRequest implements WireRequest {
   }
 
   /** Call this unless the request is sent at once, and as it came. */
-  detach(): void {
+  snapshotArguments(): void {
     this.args = snapshotOf(this.args);
     this.#headers = undefined;
   }

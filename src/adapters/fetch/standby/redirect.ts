@@ -11,7 +11,7 @@ import { readRequest } from '../../../wire/translate/read.js';
 import { fitToModel } from '../../../wire/translate/same-provider.js';
 import { WIRE_FORMATS, writeRequest } from '../../../wire/translate/write.js';
 import { providerError } from '../reply/failures.js';
-import { ownHead } from '../reply/reply.js';
+import { syntheticHead } from '../reply/reply.js';
 import { ModelRequest } from '../request/request.js';
 import { wrappingOf } from '../wrapping.js';
 import { type FetchedCall, translatedCall } from './translated-call.js';
@@ -91,6 +91,6 @@ function threadIsLost(request: ModelRequest): Error | undefined {
   if (!/BetaToolRunner|message-thread/.test(request.header('x-stainless-helper') ?? '')) return undefined;
   const message = 'The provider that holds this thread has failed';
   const error = { type: 'not_found_error', message, details: { error_code: 'thread_not_found' } };
-  const reply = { ...ownHead('application/json', 404), body: JSON.stringify({ type: 'error', error }) };
+  const reply = { ...syntheticHead('application/json', 404), body: JSON.stringify({ type: 'error', error }) };
   return providerError({ message, code: 'thread_unreachable', retryable: false }, { kind: 'reply', reply });
 }

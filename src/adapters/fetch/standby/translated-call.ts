@@ -11,7 +11,7 @@ import { AnswerTranslator } from '../../../wire/translate/answer.js';
 import type { ChatFormat } from '../../../wire/translate/plain.js';
 import type { Translation } from '../../../wire/translate/write.js';
 import type { Plan } from '../plan.js';
-import { ownHead } from '../reply/reply.js';
+import { syntheticHead } from '../reply/reply.js';
 import type { WholeReplies } from '../reply/whole-replies.js';
 import type { Fetch, ModelRequest } from '../request/request.js';
 import { WRITER } from '../stream/pieces.js';
@@ -51,7 +51,7 @@ export function translatedCall(
     if (!answer.finishReason && !answer.content && answer.toolCalls.length === 0) rethrow(UNREADABLE);
     const body = chat.encodeResponse({ ...response, id: newId('resp') }, original);
     noteItems(original, body);
-    return fetched.replies.read({ ...ownHead('application/json'), body: JSON.stringify(body) });
+    return fetched.replies.read({ ...syntheticHead('application/json'), body: JSON.stringify(body) });
   }
 
   async function* stream(ctx: CallContext, next: (ctx: never) => AsyncIterable<unknown>): AsyncGenerator<StreamEvent> {

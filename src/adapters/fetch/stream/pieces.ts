@@ -4,7 +4,7 @@ import type { Attempt, Call } from '../../../call/call.js';
 import { copyContext } from '../../../call/call-of.js';
 import type { LLMResponse, OutputEvent, StreamEvent } from '../../../core/model.js';
 import type { CallContext, StreamNextFn } from '../../../core/types.js';
-import { originalOf, providerError } from '../reply/failures.js';
+import { providerError, rawFailureOf } from '../reply/failures.js';
 import { emptyResponse, UNKNOWN_FORMAT } from '../reply/reply.js';
 import type { ModelRequest } from '../request/request.js';
 import { StreamFollower } from './follower.js';
@@ -19,7 +19,7 @@ export const WRITER = Symbol('spanchain.writer');
 interface Fetched {
   readonly original: ModelRequest;
   readonly call: Call;
-  readonly decodes: boolean;
+  readonly readsOutput: boolean;
 }
 
 /** Stands for output that no middleware is going to look at. */
@@ -27,16 +27,16 @@ const UNDECODED: OutputEvent[] = [{ type: 'text', text: '' }];
 
 /** The events of a reply. Its text goes past the chain, straight to the writer of the nearest `piecesOf` around. */
 export async function* eventsOf(
-  { original, call, decodes }: Fetched,
+  { original, call, readsOutput }: Fetched,
   ctx: CallContext,
   open: (follower: StreamFollower) => AsyncIterable<Piece>,
   attempt?: Attempt,
 ): AsyncGenerator<StreamEvent> {
   const writer = (ctx as CallContext & { [WRITER]: StreamWriter })[WRITER];
-  const follower = new StreamFollower(original.endpoint.format, decodes || call.wantsOutput, attempt);
+  const follower = new StreamFollower(original.endpoint.format, readsOutput || call.wantsOutput, attempt);
   // Where a middleware may edit the events, the output is what comes out of the chain.
-  if (!decodes) call.outputSoFar = () => follower.response();
-  const splitter = decodes ? new FrameSplitter() : undefined;
+  if (!readsOutput) call.outputSoFar = () => follower.response();
+  const splitter = readsOutput ? new FrameSplitter() : undefined;
 
   const segmentOf = (text: string, isLast = false): Segment => {
     const { outputs, last } = follower;
@@ -79,12 +79,12 @@ export async function* eventsOf(
 
 /** Runs the rest of the chain, and gives what comes out as a reply. A failed stream's pieces come before its error. */
 export async function* piecesOf<Context extends CallContext>(
-  { original: request, call, decodes }: Fetched,
+  { original: request, call, readsOutput }: Fetched,
   ctx: Context,
   next: StreamNextFn<Context, unknown>,
 ): AsyncGenerator<Piece, typeof UNKNOWN_FORMAT | undefined> {
   const { format } = request.endpoint;
-  const encoder = decodes ? format.chat?.createStreamEncoder(request) : undefined;
+  const encoder = readsOutput ? format.chat?.createStreamEncoder(request) : undefined;
   const writer = new StreamWriter(
     encoder,
     () => call.retries || call.holdsOutput === true,
@@ -136,8 +136,8 @@ export async function* piecesOf<Context extends CallContext>(
     yield* writer.take();
     return writer.hasUnknownFormat ? UNKNOWN_FORMAT : undefined;
   } catch (error) {
-    const original = originalOf(error);
-    if (original?.kind === 'streamed' || (original?.kind === 'thrown' && original.head)) writer.flush();
+    const raw = rawFailureOf(error);
+    if (raw?.kind === 'streamed' || (raw?.kind === 'thrown' && raw.head)) writer.flush();
     yield* writer.take();
     throw error;
   } finally {

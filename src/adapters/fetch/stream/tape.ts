@@ -15,7 +15,7 @@ export interface Segment {
 
 export interface Recorded extends Segment {
   /** The events that came out of the chain in place of `events`. */
-  readonly passed: OutputEvent[];
+  readonly emitted: OutputEvent[];
 }
 
 interface Pending {
@@ -41,7 +41,7 @@ export class Tape {
 
   /** Returns the events to put into the chain. */
   record({ text, frame, events, waits, failed }: Segment): OutputEvent[] {
-    const recorded = { text, frame, events, waits, failed, passed: [] };
+    const recorded = { text, frame, events, waits, failed, emitted: [] };
     this.#segments.push(recorded);
     return events.map((original) => {
       const copy = { ...original };
@@ -67,26 +67,26 @@ export class Tape {
   /** Puts the event in its frame. The events before it count as dropped. False if it came from no frame. */
   place(event: OutputEvent): boolean {
     const index = this.#indexFor(event);
-    const recorded = this.#pending[index]?.recorded ?? this.#begunFor(event);
+    const recorded = this.#pending[index]?.recorded ?? this.#openFrameFor(event);
     if (!recorded) return false;
     this.#pending.splice(0, index + 1);
-    recorded.passed.push({ ...event });
+    recorded.emitted.push({ ...event });
     this.#current = recorded;
     return true;
   }
 
   /** Takes what no later event can change. */
   takeSettled(): Recorded[] {
-    const passed = this.#current ? this.#segments.indexOf(this.#current) : -1;
+    const current = this.#current ? this.#segments.indexOf(this.#current) : -1;
     const overflow = this.#segments.length - MAX_BACKLOG;
     const open = this.#pending[0]?.recorded;
-    return this.#takeUntil((each, index) => index >= Math.max(passed, overflow) && (each.waits || each === open));
+    return this.#takeUntil((each, index) => index >= Math.max(current, overflow) && (each.waits || each === open));
   }
 
   /** Takes what belongs before an event that a middleware adds now. What would close the block stays. */
   takeBeforeAddition(): Recorded[] {
-    const passed = this.#current ? this.#segments.indexOf(this.#current) : -1;
-    return this.#takeUntil(({ waits, events }, index) => index > passed && (waits || events.length > 0));
+    const current = this.#current ? this.#segments.indexOf(this.#current) : -1;
+    return this.#takeUntil(({ waits, events }, index) => index > current && (waits || events.length > 0));
   }
 
   takeAll(): Recorded[] {
@@ -114,7 +114,7 @@ export class Tape {
   }
 
   /** A frame that still waits for some of its events takes more of a kind that it had. */
-  #begunFor(event: OutputEvent): Recorded | undefined {
+  #openFrameFor(event: OutputEvent): Recorded | undefined {
     const current = this.#current;
     const isOpen = current && this.#pending[0]?.recorded === current;
     return isOpen && current.events.some((original) => isSameKind(original, event)) ? current : undefined;

@@ -3,7 +3,7 @@ import type { LLMResponse, OutputEvent } from '../../../core/model.js';
 import { outputEventsOf } from '../../../core/response.js';
 import { isBlank } from '../../../wire/events.js';
 import type { Frame, StreamEncoder } from '../../../wire/format.js';
-import { type Head, ownHead } from '../reply/reply.js';
+import { type Head, syntheticHead } from '../reply/reply.js';
 import { type Recorded, type Segment, Tape } from './tape.js';
 
 /** A streamed reply as it is stored: its head, and then its text. */
@@ -52,7 +52,7 @@ export class StreamWriter {
 
   /** Without an encoder, events must come out as they went in. `holds` keeps all back until the first of them. */
   constructor(encoder: StreamEncoder | undefined, holds: () => boolean, contentType: string) {
-    this.#current = { head: ownHead(contentType), tape: new Tape() };
+    this.#current = { head: syntheticHead(contentType), tape: new Tape() };
     this.#encoder = encoder;
     this.#contentType = contentType;
     this.#holds = holds;
@@ -84,7 +84,7 @@ export class StreamWriter {
   /** What follows comes from no stream in the app's format. Those that have failed so far are forgotten. */
   restart(encoder: StreamEncoder): void {
     if (this.#sent !== 'text' || !this.#encoder) this.#encoder = encoder;
-    this.#switchTo({ head: ownHead(this.#contentType), tape: new Tape() });
+    this.#switchTo({ head: syntheticHead(this.#contentType), tape: new Tape() });
   }
 
   write(event: OutputEvent): void {
@@ -141,8 +141,8 @@ export class StreamWriter {
   #send(segments: Recorded[]): void {
     // A frame that waited for an edited one is the encoder's too, which may leave out the block that it opens.
     if (this.#encoder) this.#edited ||= segments.some((segment) => segment.frame && isEdited(segment));
-    for (const { text, frame, passed } of segments) {
-      const frames = frame && this.#encoder?.carry(frame, passed);
+    for (const { text, frame, emitted } of segments) {
+      const frames = frame && this.#encoder?.carry(frame, emitted);
       if (frames && this.#edited) this.#putFrames(frames);
       else this.#put(text);
     }
@@ -166,9 +166,10 @@ export class StreamWriter {
   }
 }
 
-function isEdited({ events, passed }: Recorded): boolean {
+function isEdited({ events, emitted }: Recorded): boolean {
   return (
-    events.length !== passed.length || events.some((event, index) => !isSameEvent(event, passed[index] as OutputEvent))
+    events.length !== emitted.length ||
+    events.some((event, index) => !isSameEvent(event, emitted[index] as OutputEvent))
   );
 }
 

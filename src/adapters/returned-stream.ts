@@ -24,10 +24,10 @@ export function endWithStream(call: Call, signal: AbortSignal | undefined, resul
     const agent = run.scope.agent as RunningAgent;
     const isResponse = result instanceof Response && isStreamed(result, agent);
     if (isResponse && isPlain(result, Response)) {
-      const body = readAlong(result.body as ReadableStream, run, done, signal);
+      const body = observedStream(result.body as ReadableStream, run, done, signal);
       return result.url ? responseLike(result, body) : new Response(body, result);
     }
-    if (isPlain(result, ReadableStream) && !result.locked) return readAlong(result, run, done, signal);
+    if (isPlain(result, ReadableStream) && !result.locked) return observedStream(result, run, done, signal);
     if (!isResponse && !isStreamObject(result)) return undefined;
     followInnerCalls(call, run, done);
     return result;
@@ -59,7 +59,12 @@ function isStreamObject(result: unknown): result is object {
 }
 
 /** The same chunks, each read inside the run and only when the app asks for it. */
-function readAlong(source: ReadableStream, run: Observation, done: Ending<unknown>, signal: AbortSignal | undefined) {
+function observedStream(
+  source: ReadableStream,
+  run: Observation,
+  done: Ending<unknown>,
+  signal: AbortSignal | undefined,
+) {
   const reader = source.getReader();
   const end = new StreamEnd(signal, (ending) => run.end(ending));
   if (signal?.aborted) end.fail(signal.reason);
