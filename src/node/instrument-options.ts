@@ -4,6 +4,7 @@ import { OtelRecorder } from '../telemetry/metrics/otel-recorder.js';
 import type { Config } from './load-config.js';
 import load from './load-own.cjs';
 import type * as Redis from './redis/index.js';
+import type * as FromSettings from './setting-middleware.js';
 import { SETTINGS, type Settings } from './settings.js';
 
 /** The options of the `SPANCHAIN_CONFIG` module, with what the other settings add or override. */
@@ -24,7 +25,7 @@ export function instrumentOptions(settings: Settings, config: Config): Instrumen
   return options;
 }
 
-function middlewareOf(settings: Settings) {
+function middlewareOf(settings: Settings): ReturnType<typeof FromSettings.middlewareOf> {
   const { cacheTtlSeconds, cacheDir, maxRetries, maxPerSecond, redisUrl } = settings;
   if ((cacheTtlSeconds ?? cacheDir ?? maxRetries ?? maxPerSecond) === undefined) return [];
   const store = redisUrl && (cacheTtlSeconds || maxPerSecond) ? redisStore(redisUrl) : undefined;
