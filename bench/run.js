@@ -40,8 +40,17 @@ async function printAgainst(checkout, rows) {
   }
 }
 
-const { values, positionals } = parseArgs({ options: { against: { type: 'string' } }, allowPositionals: true });
+function readArguments() {
+  try {
+    return parseArgs({ options: { against: { type: 'string' } }, allowPositionals: true });
+  } catch {
+    return refuse(`Usage: npm run bench -- [--against <checkout>] [${Object.keys(ROWS).join(' ')}]`);
+  }
+}
+
+const { values, positionals } = readArguments();
 const checkout = values.against;
+if (checkout === '') refuse('--against needs the path of a checkout.');
 const known = checkout ? COMPARED_ROWS : Object.keys(ROWS);
 const chosen = positionals.length > 0 ? positionals : known;
 const unknown = chosen.find((name) => !known.includes(name));

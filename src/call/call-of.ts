@@ -186,12 +186,16 @@ export class CallInfo {
     return () => (call.middleware.length > 0 ? requestsOf(call.attempts.slice(first)) : undefined);
   }
 
-  /** Calls `listener` once, just before the span ends, which at an abort may be before `next` settles. Returns a function that undoes that. */
+  /**
+   * Calls `listener` once, just before the call's span or metrics end, which at an abort may be before `next` settles.
+   * Returns a function that undoes that.
+   */
   beforeEnd(listener: () => void): () => void {
     const call = this.#call;
-    call.onEnding = [...(call.onEnding ?? []), listener];
+    const entry = () => listener();
+    call.endListeners = [...(call.endListeners ?? []), entry];
     return () => {
-      call.onEnding = call.onEnding?.filter((each) => each !== listener);
+      call.endListeners = call.endListeners?.filter((each) => each !== entry);
     };
   }
 
@@ -219,18 +223,20 @@ export function callOf(ctx: CallContext): CallInfo {
   return info ?? new CallInfo(new Call({ kind: 'model', operation: 'chat', stream: false }, currentScope()));
 }
 
+const CONFIGURABLE = { configurable: true };
+const WRITABLE = { configurable: true, writable: true };
+
 /** Like `{ ...ctx, ...changes }`, but a fetched call's messages stay undecoded. */
 export function copyContext<Context extends CallContext>(
   ctx: Context,
   changes: Partial<CallContext> | Record<symbol, unknown>,
 ): Context {
   const copy = Object.create(Object.getPrototypeOf(ctx));
-  if (!(ctx as BoundContext)[CALL]?.adapter.http) return Object.assign(copy, ctx, changes);
-  // Key by key is several times as fast as `Object.create` with all the descriptors.
   for (const key of Reflect.ownKeys(ctx)) {
     const field = Object.getOwnPropertyDescriptor(ctx, key) as PropertyDescriptor;
-    if (field.writable && field.enumerable) copy[key] = field.value;
-    else Object.defineProperty(copy, key, field);
+    // To assign is several times as fast as to define. Either way, the copy of a frozen context can be changed.
+    if ('value' in field && field.enumerable && !(key in copy)) copy[key] = field.value;
+    else Object.defineProperty(copy, key, Object.assign(field, 'value' in field ? WRITABLE : CONFIGURABLE));
   }
   return Object.assign(copy, changes);
 }

@@ -1,5 +1,6 @@
 import type { Attributes, Context, Span } from '@opentelemetry/api';
 import { systemClock } from '../core/clock.js';
+import { guard } from '../core/diagnostics.js';
 import { errorType } from '../core/errors.js';
 import type { AnyMiddleware } from '../core/middleware.js';
 import type { LLMConfig, LLMResponse, Quota, Usage } from '../core/model.js';
@@ -89,8 +90,8 @@ export class Call {
   declare answers?: [LLMConfig | undefined, Report][];
   /** Hears of each answer that comes from a provider. */
   declare onAnswer?: (call: Call, answer: Answer) => void;
-  /** They are called just before the call's span and metrics end. */
-  declare onEnding?: readonly (() => void)[];
+  /** Those of `beforeEnd` that have not been called. */
+  declare endListeners?: (() => void)[];
   /** The context with which a store was asked. */
   declare storedContext?: CallContext;
   /** Set when a store answered. */
@@ -113,6 +114,11 @@ export class Call {
     this.outer = around && isSameCall(around.call.subject, subject) ? around : undefined;
     this.outer?.inner.push(this);
     this.recordsAttempts = this.outer !== undefined;
+  }
+
+  /** The span or the metrics are about to end, and will hear no later event. */
+  announceEnd(): void {
+    while (this.endListeners?.length) guard('ending a call', this.endListeners.shift() as () => void);
   }
 }
 

@@ -4,7 +4,7 @@ import type { CallContext, Hooks, Outcome, RequestContext } from '../core/types.
 import { callable, optional, record } from '../core/util/check.js';
 import type { RequestIdentity } from './adapter.js';
 import type { Call, Observer } from './call.js';
-import { CALL, CallInfo, copyContext, type HttpExchange } from './call-of.js';
+import { type AttemptInfo, CALL, CallInfo, copyContext, type HttpExchange } from './call-of.js';
 
 export function checkHooks(name: string, hooks: Hooks): Hooks {
   const { onLlmStart, onLlmEnd } = record(name, hooks);
@@ -73,6 +73,17 @@ class ReadOnlyCallInfo extends CallInfo {
 
   override identity(ctx: CallContext) {
     return deepCopy(super.identity(ctx)) as RequestIdentity;
+  }
+
+  override trackAttempts(): () => AttemptInfo[] | undefined {
+    const attempts = super.trackAttempts();
+    return () =>
+      attempts()?.map((attempt) => ({
+        usage: attempt.usage && { ...attempt.usage },
+        quotas: attempt.quotas,
+        errorType: attempt.errorType,
+        onEnd: (listener) => attempt.onEnd(() => guard("a hook's listener", listener)),
+      }));
   }
 
   override append(): void {}

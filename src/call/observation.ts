@@ -29,7 +29,6 @@ export class Observation {
   readonly #call: Call;
   readonly #attempt: Attempt | undefined;
   readonly #agents: AgentState[];
-  readonly #outerListeners: Call['onEnding'];
   #running: NonNullable<ReturnType<Observer>>[] = [];
 
   constructor(
@@ -55,7 +54,6 @@ export class Observation {
     this.#ctx = ctx;
     this.#call = call;
     this.#attempt = attempt;
-    this.#outerListeners = call.onEnding;
     this.#agents = statesOf(attempt ? undefined : around.agent);
     for (const state of this.#agents) state.openCalls++;
     if (!attempt) openObservations.add(this);
@@ -70,7 +68,6 @@ export class Observation {
     const running = this.#running;
     this.#running = [];
     if (running.length > 0) {
-      if (!this.#attempt && this.#call.onEnding) this.#announceEnd(this.#call.onEnding);
       const { times } = this.#call;
       const durationSeconds = times ? times.endedAt - times.startedAt : systemClock.now() - this.startedAt;
       const outcome = { durationSeconds, ...withSdkTimeout(ending, this.#call, this.#ctx, durationSeconds) };
@@ -83,13 +80,6 @@ export class Observation {
       if (subject.kind === 'model') state.retry = nextRetry(ending, state.retry);
       if (--state.openCalls === 0) state.onIdle?.(subject, ending);
     }
-  }
-
-  /** A listener that was there before this began is waiting for the end of something further out. */
-  #announceEnd(listeners: readonly (() => void)[]): void {
-    const isOuter = (listener: () => void) => this.#outerListeners?.includes(listener);
-    this.#call.onEnding = listeners.filter(isOuter);
-    for (const listener of listeners) if (!isOuter(listener)) guard('ending a call', listener);
   }
 
   /** Runs `fn` inside, and ends with its result, unless `finish` is there to do that. */

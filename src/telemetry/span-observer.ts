@@ -105,6 +105,7 @@ class OpenSpan {
   }
 
   end(outcome: Outcome<unknown>, claim: Claim): void {
+    this.#call.announceEnd();
     const span = this.#span;
     const { subject } = this.#call;
     const endTime = this.#call.times ? this.#call.times.endedAt * 1000 : performance.now();

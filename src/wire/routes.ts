@@ -39,12 +39,9 @@ const ROUTES: Route[] = [
   [/\/rerank$/, async () => (await import('./rerank/index.js')).rerank],
 ];
 
-/**
- * How a part of a path begins in the routes that run a model: those above, and those that we do not read. To look for
- * the words anywhere would take twice as long.
- */
+/** Words in the routes that run a model: those above, and those that we do not read. */
 const INFERENCE =
-  /(?:[/:-]|%3a)(?:batch|stream|raw|multimodal)*(?:complet|responses|messages|generat|predict|embed|rerank|chat|convers|invo[ck]|language-model|interactions|speech|transcri|translat|moderat|classif|(?:ocr|edits|variations|videos|ai\/run)\b)/i;
+  /complet|responses|messages|generat|predict|embed|rerank|chat|convers|invo[ck]|-model|interactions|speech|transcri|translat|moderat|classif|\/(?:ocr|edits|variations|videos|ai\/run)\b/i;
 
 /** Routes with such a word that only keep, count or stop something. */
 const HOUSEKEEPING = /count.?tokens|input_tokens|batches|\/(?:cancel|threads|files|completions\/[^/]+)(?:\/|$)/i;

@@ -4,9 +4,12 @@ import {
   buildChain,
   CacheMiddleware,
   callOf,
+  copyContext,
+  emit,
   InMemoryRecorder,
-  MetricsMiddleware,
+  ObservingMiddleware,
   onAbort,
+  ProviderError,
   RateLimitMiddleware,
   RetryMiddleware,
   TracingMiddleware,
@@ -191,19 +194,76 @@ test("a hook's edit of callOf(ctx).config(ctx) does not reach the span", async (
   expect(recorder.values('spanchain.cost', { 'gen_ai.request.model': CHAT.model })).toHaveLength(1);
 });
 
-test.each([false, true])('beforeEnd calls its listener once, and not for a span further in: %s', async (chainSpans) => {
+describe.each([false, true])('beforeEnd, with chainSpans %s', (chainSpans) => {
+  const tracing = new TracingMiddleware({ chainSpans });
+  const silent = new ObservingMiddleware(() => ({ end() {} }));
+
+  test.each([
+    ['inside of tracing and retry', (own) => [tracing, instantRetry(), own, silent]],
+    ['outside of them', (own) => [silent, own, tracing, instantRetry()]],
+  ])('calls its listener once, after the last attempt and before the span ends: %s', async (_, chain) => {
+    let attempts = 0;
+    const own = both((ctx) => {
+      if (attempts > 0) return ctx;
+      callOf(ctx).beforeEnd(() => emit(ctx, 'last', { attempts }));
+      callOf(ctx).beforeEnd(() => emit(ctx, 'last', { undone: true }))();
+      return ctx;
+    });
+    const handler = () => (++attempts === 1 ? Promise.reject(new ProviderError('Busy')) : {});
+    const { spans } = await captureTelemetry(() => buildChain(chain(own), handler)({}));
+    const events = spans.flatMap((span) => span.events).filter(({ name }) => name === 'last');
+    expect(events.map(({ attributes }) => attributes)).toEqual([{ attempts: 2 }]);
+  });
+
+  test("calls a hook's listener", async () => {
+    const listener = vi.fn();
+    const hooks = { onLlmStart: (ctx) => callOf(ctx).beforeEnd(listener) };
+    const provider = await provide(['Hello']);
+    await captureTelemetry(() =>
+      openai(provider, wrapFetch(fetch, { hooks, chainSpans })).chat.completions.create(CHAT),
+    );
+    expect(listener).toHaveBeenCalledOnce();
+  });
+});
+
+test("a hook's edit of an attempt's usage does not reach the metrics", async () => {
+  const provider = await provide([{ text: 'Hello', usage: { inputTokens: 1e6, outputTokens: 0 } }]);
   const seen = [];
-  const waiting = {
-    async process(ctx, next) {
-      callOf(ctx).beforeEnd(() => seen.push('listener'));
-      const response = await next(ctx);
-      seen.push('answered');
-      return response;
-    },
+  const hooks = {
+    onLlmStart: (ctx) => (ctx.metadata.attempts = callOf(ctx).trackAttempts()),
+    onLlmEnd: (ctx) => seen.push(ctx.metadata.attempts()[0].usage.inputTokens++),
   };
-  const middleware = [new TracingMiddleware({ chainSpans }), waiting, new MetricsMiddleware(), passThrough];
-  await captureTelemetry(() => buildChain(middleware, () => ({}))({}));
-  expect(seen).toEqual(['answered', 'listener']);
+  const recorder = new InMemoryRecorder();
+  await openai(provider, wrapFetch(fetch, { middleware: [passThrough], hooks, recorder })).chat.completions.create(
+    CHAT,
+  );
+  expect([seen, recorder.values('spanchain.cost')]).toEqual([[1e6], [0.15]]);
+});
+
+describe('copyContext', () => {
+  test('keeps hidden fields, getters and the class, and thaws a frozen context', () => {
+    class Labelled {
+      get label() {
+        return 'of the class';
+      }
+    }
+    let reads = 0;
+    const ctx = Object.defineProperties(new Labelled(), {
+      agentName: { value: 'A', enumerable: true },
+      label: { value: 'own', enumerable: true },
+      key: { value: 'secret' },
+      count: { get: () => ++reads, enumerable: true },
+    });
+    const copy = copyContext(Object.freeze(ctx), { agentName: 'B', key: 'other' });
+    expect([copy instanceof Labelled, reads, copy.key]).toEqual([true, 0, 'other']);
+    expect({ ...copy }).toEqual({ agentName: 'B', label: 'own', count: 1 });
+  });
+
+  test('lets the built-ins take a frozen context of a fetched call', async () => {
+    const middleware = [both((ctx) => Object.freeze({ ...ctx })), new CacheMiddleware()];
+    const client = openai(await provide(['Hello']), wrapFetch(fetch, { middleware }));
+    expect((await client.chat.completions.create(CHAT)).choices[0].message.content).toBe('Hello');
+  });
 });
 
 test('costUsd is what was spent, whatever a middleware makes of the usage, in a chain that nobody observes', async () => {

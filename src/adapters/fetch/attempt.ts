@@ -8,7 +8,7 @@ import { readerOf } from './reply/body-stream.js';
 import { connectionError, noteRetried } from './reply/failures.js';
 import type { Head } from './reply/reply.js';
 import { headOf, replyOf } from './reply/reply.js';
-import { StreamFollower } from './stream/follower.js';
+import type { StreamFollower } from './stream/follower.js';
 import { framingOf } from './stream/framing.js';
 import { eventsOf } from './stream/pieces.js';
 import type { Piece } from './stream/writer.js';
@@ -33,11 +33,6 @@ function onBreak(fetched: FetchAdapter, attempt: Attempt, head?: Head): (error: 
 async function readWhole(fetched: FetchAdapter, attempt: Attempt, response: Response): Promise<LLMResponse> {
   const head = headOf(response);
   const body = await bytesOf(response).catch(onBreak(fetched, attempt, head));
-  const { format } = fetched.original.endpoint;
-  // A server may stream unasked. The reply passes the chain as one in an unknown format, but its tokens count.
-  if (format.stream && head.headers['content-type']?.includes('event-stream')) {
-    new StreamFollower(format, false, attempt).feed(`${body}\n\n`);
-  }
   return fetched.replies.read(replyOf(head, body), attempt);
 }
 

@@ -86,6 +86,7 @@ class CallMeter implements MetricsRecorder {
   }
 
   end(outcome: Outcome<unknown>): void {
+    if (this.#claim) this.#call.announceEnd();
     this.#claim?.release((summary) => guard('measuring a call', () => this.#report(outcome, summary)));
   }
 

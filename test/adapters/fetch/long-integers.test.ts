@@ -39,8 +39,15 @@ test.each([
 });
 
 test('an edit of the messages leaves the long integers as they were, and text as it is given', async () => {
-  const fields = `"seed":${ODD},"ids":[${EVEN},-${ODD},18446744073709551615]`;
+  const fields = `"seed":${ODD},"ids":[-${ODD},18446744073709551615]`;
   const content = `"\\ ${EVEN}`;
   const edit = { process: (ctx, next) => next({ ...ctx, messages: [{ role: 'user', content }] }) };
   expect(await send(edit, request(fields, ODD))).toEqual([request(fields, content)]);
+});
+
+test('an edit that drops an integer does not give its digits to one that rounds alike', async () => {
+  const first = `{"role":"user","content":"Old","order":${ODD}},`;
+  const kept = `{"role":"user","content":"New"}],"seed":${EVEN}}`;
+  const trim = { process: (ctx, next) => next({ ...ctx, messages: ctx.messages.slice(1) }) };
+  expect(await send(trim, `{"model":"m","messages":[${first}${kept}`)).toEqual([`{"model":"m","messages":[${kept}`]);
 });

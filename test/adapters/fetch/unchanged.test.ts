@@ -96,12 +96,21 @@ describe.each(Object.keys(PATHS))('%s', (path) => {
     expect(spans[0].attributes['gen_ai.usage.input_tokens']).toBe(7);
   });
 
-  it('counts the answer of a server that streams unasked', async () => {
-    const body = `data: ${frame({ content: 'Hi' }, 'stop')}\n\ndata: {"choices":[],"usage":{"prompt_tokens":7}}\n\n`;
-    const send = wrapped(async () => new Response(body, { headers: { 'content-type': 'text/event-stream' } }));
+  const USAGE = 'data: {"choices":[],"usage":{"prompt_tokens":7}}\n\n';
+  it.each([
+    ['an answer', `data: ${frame({ content: 'Hi' }, 'stop')}\n\n`, 'Hi', undefined],
+    ['an error', 'data: {"error":{"type":"server_error","message":"No"}}\n\n', undefined, 'server_error'],
+    ['half an answer', `data: ${frame({ content: 'Hi' })}\n\n`, undefined, 'incomplete_stream'],
+  ])('reads %s from a server that streams unasked', async (_, frames, content, errorType) => {
+    const body = USAGE + frames;
+    const contents = [];
+    const hooks = { onLlmEnd: (_ctx, outcome) => contents.push(outcome.response?.content) };
+    const headers = { 'content-type': 'text/event-stream' };
+    const send = wrapped(async () => new Response(body, { headers }), { hooks });
     const { result, spans } = await captureTelemetry(async () => (await post(send, URL_OF_CHAT, CHAT)).text());
-    expect(result).toBe(body);
-    expect(spans[0].attributes['gen_ai.usage.input_tokens']).toBe(7);
+    const { attributes } = spans[0];
+    expect([result, contents]).toEqual([body, [content]]);
+    expect([attributes['gen_ai.usage.input_tokens'], attributes['error.type']]).toEqual([7, errorType]);
   });
 
   it.each([false, true])('hands on a status that no Response can be made with (stream: %s)', async (stream) => {
@@ -272,4 +281,13 @@ it("returns a test's stand-in for a response as it is", async () => {
   );
   expect(result).toBe(standIn);
   expect(spans).toHaveLength(1);
+});
+
+it('gives the edited answer of a server that streams unasked as the JSON that was asked for', async () => {
+  const body = `data: ${frame({ content: 'Hi' }, 'stop')}\n\n`;
+  const shout = { process: async (ctx, next) => ({ ...(await next(ctx)), content: 'HI' }) };
+  const inner = async () => new Response(body, { headers: { 'content-type': 'text/event-stream' } });
+  const response = await post(wrapFetch(inner, { middleware: [shout] }), URL_OF_CHAT, CHAT);
+  expect(response.headers.get('content-type')).toBe('application/json');
+  expect((await response.json()).choices[0].message.content).toBe('HI');
 });

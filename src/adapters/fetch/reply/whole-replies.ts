@@ -3,6 +3,7 @@ import type { LLMResponse } from '../../../core/model.js';
 import { newId } from '../../../core/response.js';
 import { sameJson } from '../../../wire/json.js';
 import type { ModelRequest } from '../request/request.js';
+import { StreamFollower } from '../stream/follower.js';
 import { noteRetried, providerError } from './failures.js';
 import { contentOf, decodeReply, emptyResponse, type Reply, syntheticHead, UNKNOWN_FORMAT } from './reply.js';
 
@@ -44,7 +45,7 @@ export class WholeReplies {
 
     const before = reply && this.#decodeReply(reply).response;
     if (reply && sameJson(wireFieldsOf(response), wireFieldsOf(before ?? emptyResponse()))) return reply;
-    if (reply && before) {
+    if (reply && before && !isEventStream(reply)) {
       return { ...reply, body: JSON.stringify(chat.encodeResponse(response, this.#request, contentOf(reply.body))) };
     }
     const body = chat.encodeResponse({ ...response, id: response.id ?? newId('resp') }, this.#request);
@@ -57,10 +58,23 @@ export class WholeReplies {
     return !this.#mayBeEdited && parsed === body && typeof content === 'object' ? content : JSON.parse(body);
   }
 
-  #decodeReply({ status, headers, body }: Reply) {
-    this.#parsed = { body, content: contentOf(body) };
-    return decodeReply(this.#request.endpoint.format, status, (name) => headers[name], this.#parsed.content);
+  #decodeReply(reply: Reply): ReturnType<typeof decodeReply> {
+    const { format } = this.#request.endpoint;
+    const content = contentOf(reply.body);
+    this.#parsed = { body: reply.body, content };
+    if (!(format.stream && typeof content === 'string' && isEventStream(reply))) {
+      return decodeReply(format, reply.status, (name) => reply.headers[name], content);
+    }
+    const follower = new StreamFollower(format, true, undefined);
+    follower.feed(content);
+    follower.finish();
+    return follower.hasUnknownFormat ? {} : { response: follower.response(), failure: follower.failure };
   }
+}
+
+/** A server may stream though it was not asked to. */
+function isEventStream({ status, headers }: Reply): boolean {
+  return status < 300 && Boolean(headers['content-type']?.includes('event-stream'));
 }
 
 function wireFieldsOf({ content, toolCalls, reasoning, id, model, finishReason, usage }: LLMResponse): unknown[] {

@@ -21,13 +21,11 @@ export function longIntegersIn(json: string): string[] {
   return found;
 }
 
-/** Gives the integers that `edited` has rounded the digits that they had in `original`. */
+/** Gives rounded integers the digits that they had in `original`. Of two that round alike, we cannot tell which is left. */
 export function withLongIntegers(edited: string, original: string): string {
-  const byValue = new Map<number, string[]>();
-  for (const digits of longIntegersIn(original).reverse()) {
-    const same = byValue.get(Number(digits)) ?? [];
-    byValue.set(Number(digits), same);
-    same.push(digits);
+  const byValue = new Map<number, string | undefined>();
+  for (const digits of new Set(longIntegersIn(original))) {
+    byValue.set(Number(digits), byValue.has(Number(digits)) ? undefined : digits);
   }
-  return byValue.size > 0 ? mapLongIntegers(edited, (digits) => byValue.get(Number(digits))?.pop() ?? digits) : edited;
+  return byValue.size > 0 ? mapLongIntegers(edited, (digits) => byValue.get(Number(digits)) ?? digits) : edited;
 }
