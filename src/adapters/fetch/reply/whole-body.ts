@@ -52,7 +52,7 @@ export function downloadBody(
 export function withParsedJson(response: Response, parsed: () => Promise<unknown>): Response {
   const { json, body } = response;
   const quick = () => {
-    if (!body || body.locked || response.bodyUsed) return json.call(response);
+    if (!body || response.body !== body || body.locked || response.bodyUsed) return json.call(response);
     body.getReader();
     Object.defineProperty(response, 'bodyUsed', { value: true });
     return parsed();
