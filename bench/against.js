@@ -2,7 +2,7 @@
 import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { compare } from './rounds.js';
-import { WITH_LIMITS, WITH_YOURS } from './rows.js';
+import { WITH_LIMITS, WITH_YOURS, WORKLOADS } from './rows.js';
 import { compareStartUp } from './startup/measure.js';
 
 const calls = (subjects, options) => subjects.map((subject) => [subject, 'model-call', { subject, ...options }]);
@@ -10,15 +10,15 @@ const CHAINS = ['spanchain', WITH_LIMITS, WITH_YOURS];
 
 /** For each row: what is measured, its case and the case's options. */
 const CASES = {
-  call: calls(CHAINS, { count: 200, warmUpCalls: 10_000 }),
-  stream: calls(CHAINS, { count: 4, chunks: 500, warmUpCalls: 3000 }),
-  large: calls(['spanchain', WITH_LIMITS], { count: 10, kilobytes: 800, warmUpCalls: 1000 }),
-  content: calls(['spanchain, with content'], { count: 10, kilobytes: 1000, warmUpCalls: 200 }),
+  call: calls(CHAINS, WORKLOADS.call),
+  stream: calls(CHAINS, WORKLOADS.stream),
+  large: calls(['spanchain', WITH_LIMITS], WORKLOADS.large),
+  content: calls(['spanchain, with content'], WORKLOADS.content),
   chain: [
-    ['each returns next', 'chain', { subject: 'spanchain', count: 50_000 }],
-    ['each awaits next', 'chain', { subject: 'spanchain', count: 50_000, awaits: true }],
+    ['each returns next', 'chain', { subject: 'spanchain', ...WORKLOADS.chain }],
+    ['each awaits next', 'chain', { subject: 'spanchain', ...WORKLOADS.chain, awaits: true }],
   ],
-  fetch: [['no model call', 'other-fetch', { subject: 'spanchain', count: 100_000 }]],
+  fetch: [['no model call', 'other-fetch', { subject: 'spanchain', ...WORKLOADS.fetch }]],
   growth: [
     ['10,000 in the queue, served', 'queue', { waiting: 10_000, count: 1 }],
     ['10,000 in the queue, aborted', 'queue', { waiting: 10_000, count: 1, abort: true }],

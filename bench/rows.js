@@ -10,6 +10,16 @@ export const WITH_LIMITS = 'spanchain, retry and rate limit';
 export const WITH_YOURS = 'spanchain, a middleware of yours';
 const CALLERS = ['bare', 'floor', 'full floor', 'spanchain', WITH_LIMITS, WITH_YOURS, ...peers];
 
+/** Each row's size, and its runs in a round. */
+export const WORKLOADS = {
+  call: { count: 200, warmUpCalls: 10_000 },
+  stream: { count: 4, chunks: 500, warmUpCalls: 3000 },
+  large: { count: 10, kilobytes: 800, warmUpCalls: 1000 },
+  content: { count: 10, kilobytes: 1000, warmUpCalls: 200 },
+  chain: { count: 50_000 },
+  fetch: { count: 100_000 },
+};
+
 const each = (names, options) => Object.fromEntries(names.map((name) => [name, options]));
 
 function callTable(results) {
@@ -28,7 +38,7 @@ function callTable(results) {
 }
 
 async function call() {
-  const results = await compare('model-call', each(CALLERS, { count: 200, warmUpCalls: 10_000 }), 30);
+  const results = await compare('model-call', each(CALLERS, WORKLOADS.call), 30);
   const added = (name) => results[name].micros - results.bare.micros;
   const cheapestPeer = Math.min(...peers.filter((peer) => results[peer].metrics > 0).map(added));
   return {
@@ -42,7 +52,7 @@ async function call() {
 }
 
 async function stream() {
-  const results = await compare('model-call', each(CALLERS, { count: 4, chunks: 500, warmUpCalls: 3000 }), 50);
+  const results = await compare('model-call', each(CALLERS, WORKLOADS.stream), 50);
   return {
     table: callTable(results),
     verdicts: [
@@ -59,7 +69,7 @@ async function stream() {
 
 async function large() {
   const subjects = ['bare', 'spanchain', WITH_LIMITS, 'JSON.stringify'];
-  const results = await compare('model-call', each(subjects, { count: 10, kilobytes: 800, warmUpCalls: 1000 }), 30);
+  const results = await compare('model-call', each(subjects, WORKLOADS.large), 30);
   const ratio = (results.spanchain.micros - results.bare.micros) / results['JSON.stringify'].micros;
   return {
     table: callTable(results),
@@ -69,7 +79,7 @@ async function large() {
 
 async function content() {
   const subjects = ['bare', 'spanchain', 'spanchain, with content'];
-  const results = await compare('model-call', each(subjects, { count: 10, kilobytes: 1000, warmUpCalls: 200 }), 30);
+  const results = await compare('model-call', each(subjects, WORKLOADS.content), 30);
   const ratio = results['spanchain, with content'].micros / results.spanchain.micros;
   return { table: callTable(results), verdicts: [['Content of a 1 MB request, against observing', ratio, 2, '×']] };
 }
@@ -106,7 +116,7 @@ async function chain() {
   const table = [['Each middleware', 'koa-compose, ns', 'spanchain, ns']];
   const verdicts = [];
   for (const awaits of [false, true]) {
-    const results = await compare('chain', each(['koa-compose', 'spanchain'], { count: 50_000, awaits }), 30);
+    const results = await compare('chain', each(['koa-compose', 'spanchain'], { ...WORKLOADS.chain, awaits }), 30);
     const [koa, ours] = Object.values(results).map(({ micros }) => micros * 1000);
     const verb = awaits ? 'await' : 'return';
     table.push([`${verb}s next`, koa.toFixed(0), ours.toFixed(0)]);
@@ -116,7 +126,7 @@ async function chain() {
 }
 
 async function fetch() {
-  const results = await compare('other-fetch', each(['bare', 'spanchain'], { count: 100_000 }));
+  const results = await compare('other-fetch', each(['bare', 'spanchain'], WORKLOADS.fetch));
   return {
     table: [['', 'ns'], ...Object.entries(results).map(([name, { micros }]) => [name, (micros * 1000).toFixed(0)])],
     verdicts: [['A fetch that is no model call, added', results.spanchain.micros - results.bare.micros, 1, 'µs']],
