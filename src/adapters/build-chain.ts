@@ -86,6 +86,7 @@ function pipelineOf(
 function contextOf(call: Call, request: ChainRequest): RequestContext {
   const { agentName = call.scope.agent?.name ?? '', messages = [], metadata = {} } = request;
   call.price = appPricer;
+  // Not a spread, to whose copy Node 20 adds each key slowly.
   const ctx: BoundContext & RequestContext = Object.assign({ agentName, messages, metadata }, request);
   // The request may have these as undefined, or be another call's context.
   ctx.agentName = agentName;

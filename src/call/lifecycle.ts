@@ -14,45 +14,45 @@ type Filter = (each: AnyMiddleware) => unknown;
 
 /** What a client, a chain or a wrapped function puts around each of its calls. */
 export class Pipeline {
+  /** With those of the hooks. */
   readonly #observers: readonly Observer[];
   readonly #middleware: readonly AnyMiddleware[];
   readonly #hooks: readonly Hooks[];
-  /** What most plain calls get, worked out once. */
-  readonly #plain: { observers: readonly Observer[]; middleware: readonly AnyMiddleware[]; chain: Chain };
+  /** The middleware of most plain calls and their chain, worked out once. */
+  readonly #plain: readonly AnyMiddleware[];
+  readonly #chain: Chain;
 
   constructor(observers: readonly Observer[], middleware: readonly AnyMiddleware[], hooks: readonly Hooks[] = []) {
-    const plain = forShape(middleware, false);
-    this.#observers = observers;
+    this.#observers = [...observers, ...hooks.map(hooksObserver)];
     this.#middleware = middleware;
     this.#hooks = hooks;
-    this.#plain = { observers: this.#observersWith(hooks), middleware: plain, chain: compose(plain, runAttempt) };
+    this.#plain = forShape(middleware, false);
+    this.#chain = compose(this.#plain, runAttempt);
   }
 
   /** Gives the call its observers and middleware, with the running agents'. An inner call has had theirs already. */
   applyTo(call: Call, stream: boolean, filter?: Filter): Call {
     const agent = call.subject.kind === 'agent' || call.outer ? undefined : call.scope.agent;
-    if (agent || stream || filter) return this.#applyEach(call, agent, stream, filter);
-    call.observers = this.#plain.observers;
-    call.middleware = this.#plain.middleware;
-    call.chain = this.#plain.chain;
+    call.observers = this.#observers;
+    call.middleware = stream || filter ? applicable(this.#middleware, stream, filter) : this.#plain;
+    if (agent) this.#addAgents(call, agent, stream, filter);
+    else if (call.middleware === this.#plain) call.chain = this.#chain;
     return call;
   }
 
-  #applyEach(call: Call, agent: RunningAgent | undefined, stream: boolean, filter: Filter = Boolean): Call {
+  #addAgents(call: Call, agent: RunningAgent, stream: boolean, filter: Filter | undefined): void {
     const { kind } = call.subject;
-    const applicable = (list: readonly AnyMiddleware[]) => forShape(list.filter(filter), stream);
-    const added = gather(agent, (each) => middlewareOf(each, kind, stream) as AnyMiddleware[]);
-    const hooks = [...new Set([...this.#hooks, ...(kind === 'model' ? gather(agent, (each) => each.hooks) : [])])];
-    call.observers = this.#observersWith(hooks);
-    call.middleware = joinMiddleware(applicable(this.#middleware), applicable(added));
+    const middleware = gather(agent, (each) => middlewareOf(each, kind, stream) as AnyMiddleware[]);
+    const hooks = kind === 'model' ? gather(agent, (each) => each.hooks) : [];
+    call.observers = [...call.observers, ...hooks.filter((each) => !this.#hooks.includes(each)).map(hooksObserver)];
+    call.middleware = joinMiddleware(call.middleware, applicable(middleware, stream, filter));
     // An inner call finds its outer one through the attempt.
-    if (agent) call.recordsAttempts ||= added.length + hooks.length > 0;
-    return call;
+    call.recordsAttempts ||= middleware.length + hooks.length + this.#hooks.length > 0;
   }
+}
 
-  #observersWith(hooks: readonly Hooks[]): Observer[] {
-    return [...this.#observers, ...hooks.map(hooksObserver)];
-  }
+function applicable(middleware: readonly AnyMiddleware[], stream: boolean, filter: Filter | undefined) {
+  return forShape(filter ? middleware.filter(filter) : middleware, stream);
 }
 
 /** Runs a plain call. With `until`, it ends at that abort, even if a middleware takes no notice. */

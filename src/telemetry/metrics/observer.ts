@@ -86,8 +86,9 @@ class CallMeter implements MetricsRecorder {
   }
 
   end(outcome: Outcome<unknown>): void {
-    if (this.#claim) this.#call.announceEnd();
-    this.#claim?.release((summary) => guard('measuring a call', () => this.#report(outcome, summary)));
+    if (!this.#claim) return;
+    this.#call.announceEnd();
+    this.#claim.release((summary) => guard('measuring a call', () => this.#report(outcome, summary)));
   }
 
   #report(outcome: Outcome<unknown>, summary: CallSummary): void {
