@@ -32,6 +32,23 @@ export interface Span {
   hasUnreadCalls?: boolean;
   /** How many events its call had when it started, and when it ended. Only a live span knows that. */
   eventRange?: EventRange;
+  /** Its content in full, if the file keeps that apart from the attributes. */
+  content?: SpanContent;
+}
+
+/**
+ * Each text is JSON in the shapes of the GenAI conventions. The spans of one conversation share their texts, so a long
+ * history costs only its list. An item is undefined if the file has lost it.
+ */
+export interface SpanContent {
+  /** The parts of a system prompt that was sent apart from the messages. */
+  instructions?: readonly (string | undefined)[];
+  input?: readonly (string | undefined)[];
+  output?: readonly (string | undefined)[];
+  tools?: readonly (string | undefined)[];
+  /** A tool call's arguments, and its result. Each list has one item. */
+  arguments?: readonly (string | undefined)[];
+  result?: readonly (string | undefined)[];
 }
 
 export interface EventRange {
