@@ -20,6 +20,7 @@ export const ATTRIBUTE = {
   encodingFormats: 'gen_ai.request.encoding_formats',
   outputType: 'gen_ai.output.type',
   conversationId: 'gen_ai.conversation.id',
+  previousResponseId: 'gen_ai.request.previous_response.id',
   statusCode: 'http.response.status_code',
   resendCount: 'http.request.resend_count',
 
@@ -88,6 +89,7 @@ export const ATTRIBUTE = {
   promptOutline: 'spanchain.prompt.outline',
   promptTexts: 'spanchain.prompt.texts',
 
+  turn: 'spanchain.replay.turn',
   replayedInputTokens: 'spanchain.replay.input_tokens',
   replayedOutputTokens: 'spanchain.replay.output_tokens',
   replayedCost: 'spanchain.replay.cost_usd',

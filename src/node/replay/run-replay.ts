@@ -20,6 +20,7 @@ import {
   type StreamNextFn,
   type Traits,
 } from '../../protocol.js';
+import { ATTRIBUTE } from '../../telemetry/names.js';
 import type { ReplaySettings } from './check-settings.js';
 import { answerData, requestData } from './plain-data.js';
 import { isSameKind, linesBefore, linesWithin } from './resume.js';
@@ -105,6 +106,8 @@ export class RunReplay {
       within = this.#places.get(tool)?.call;
     }
     const turn = this.#places.get(call)?.turn ?? (isTurn ? this.#folder.next('turn') : undefined);
+    // `show --transcript` takes its numbers from here. The order of the spans' starts may be another, as behind a rate limit.
+    if (turn) call.telemetry.span?.setAttribute(ATTRIBUTE.turn, turn);
     this.#process ??= this.#folder.next('process');
     const place = { call: this.#folder.next('call'), process: this.#process, turn, within };
     this.#places.set(call, place);

@@ -8,7 +8,7 @@ const USED = new Set<string>([
   ...[ATTRIBUTE.requestModel, ATTRIBUTE.responseModel, ATTRIBUTE.responseId],
   ...[ATTRIBUTE.inputTokens, ATTRIBUTE.outputTokens, ATTRIBUTE.cacheReadTokens, ATTRIBUTE.searchUnits],
   ...[ATTRIBUTE.cost, ATTRIBUTE.costPartial, ATTRIBUTE.costSaved],
-  ...[ATTRIBUTE.replayedInputTokens, ATTRIBUTE.replayedOutputTokens, ATTRIBUTE.replayedCost],
+  ...[ATTRIBUTE.replayedInputTokens, ATTRIBUTE.replayedOutputTokens, ATTRIBUTE.replayedCost, ATTRIBUTE.turn],
   ...[ATTRIBUTE.totalInputTokens, ATTRIBUTE.totalOutputTokens, ATTRIBUTE.totalCost, ATTRIBUTE.totalUnpricedCalls],
   ...[ATTRIBUTE.totalPartialCalls, ATTRIBUTE.totalUnreadCalls, ATTRIBUTE.usageEstimated, ATTRIBUTE.finishReasons],
   ...[ATTRIBUTE.savedInputTokens, ATTRIBUTE.savedOutputTokens, ATTRIBUTE.inferred, ATTRIBUTE.toolRequested],

@@ -36,6 +36,9 @@ export function describePrompt(call: Call, given: CallContext, content: TextCapt
   // This is a format whose messages are not read, so a system prompt would go unseen.
   if (prompt.messages.length === 0 && !prompt.isPartial) return;
 
+  const previousId = prompt.settings?.previous_response_id ?? prompt.settings?.previous_interaction_id;
+  if (typeof previousId === 'string') span.setAttribute(ATTRIBUTE.previousResponseId, previousId);
+
   const parts = partsOf(prompt, adapter.config(ctx));
   const groups = PART_KINDS.flatMap((kind) => groupsOf(kind, parts));
   const outline = JSON.stringify(groups.map(itemOf));

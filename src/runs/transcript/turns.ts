@@ -1,0 +1,34 @@
+import { ATTRIBUTE } from '../../telemetry/names.js';
+import type { Trace } from '../model/trace.js';
+import { compare } from './changes.js';
+import { ContentReader } from './content.js';
+import { Keys } from './keys.js';
+import { chatCallsOf } from './numbering.js';
+import { Conversations } from './previous-turn.js';
+import { promptOf } from './prompt.js';
+import type { Turn } from './types.js';
+
+/** The chat calls of the traces in the order of their starts, each compared with the turn before it in these traces. */
+export function turnsOf(traces: readonly Trace[], reader = new ContentReader()): Turn[] {
+  const keys = new Keys();
+  const conversations = new Conversations(keys);
+  return chatCallsOf(traces).map(({ span, agentRun }) => {
+    const turn: Turn = {
+      ...reader.read(span),
+      span,
+      agentRun,
+      previous: undefined,
+      history: 'none',
+      added: [],
+      changes: [],
+    };
+    // A call whose content was not kept says nothing about the calls around it.
+    if (turn.input.length === 0) return turn;
+    const prompt = promptOf(turn);
+    const link = conversations.add(prompt);
+    if (link) Object.assign(turn, { previous: link.earlier.turn, history: link.history }, compare(prompt, link, keys));
+    else turn.added = [...prompt.system, ...prompt.conversation];
+    if (ATTRIBUTE.previousResponseId in span.attributes) turn.history = 'provider';
+    return turn;
+  });
+}
