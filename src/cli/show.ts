@@ -1,9 +1,10 @@
-import { statSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
 import { nonBlank, optional } from '../core/util/check.js';
 import { printable } from '../core/util/text.js';
 import { currentScreen } from '../node/output/screen.js';
+import { isSameFile } from '../node/same-file.js';
 import type { Run } from '../runs/model/run.js';
 import { partialNotice } from '../runs/notices.js';
 import { pageOf } from '../runs/page/page.js';
@@ -14,6 +15,8 @@ import { waterfall } from '../runs/terminal/waterfall.js';
 import { type Command, FileError, HELP_OPTION, readingArguments, reasonOf, UsageError } from './command.js';
 import { jsonLines, openRun, print } from './saved-run.js';
 import { showBreakdown } from './show-breakdown.js';
+import { keepTurnNumbers, showTranscript } from './show-transcript.js';
+import { TRANSCRIPT_FLAGS, TRANSCRIPT_HELP, transcriptOptions } from './show-transcript-options.js';
 
 const HELP = `Usage: spanchain show <file> [options]
 
@@ -22,12 +25,14 @@ spanchain run --save, the Collector's file exporter or Jaeger's Download JSON.
 
 Options:
   --summary         Leave the traces out
-  --json            Print the figures as JSON
+  --json            Print the figures, or the messages, as JSON
   --html <file>     Write a page that needs no network
   --trace <id>      Take only the traces whose ids start with this
   --by <attribute>  Print the cost for each value of an attribute, as tenant.id
   --as <model>      Estimate what the same tokens would cost with another model
-  --csv             Print the table of --by or --as as CSV`;
+  --csv             Print the table of --by or --as as CSV
+
+${TRANSCRIPT_HELP}`;
 
 const OPTIONS = {
   summary: { type: 'boolean' },
@@ -37,6 +42,7 @@ const OPTIONS = {
   by: { type: 'string' },
   as: { type: 'string' },
   csv: { type: 'boolean' },
+  ...TRANSCRIPT_FLAGS,
   ...HELP_OPTION,
 } as const;
 
@@ -52,6 +58,11 @@ export const show: Command = async (args) => {
   const trace = readingArguments(() => optional(nonBlank, '--trace', values.trace))?.toLowerCase();
   const by = readingArguments(() => optional(nonBlank, '--by', values.by))?.trim();
   const as = readingArguments(() => optional(nonBlank, '--as', values.as))?.trim();
+  const transcript = transcriptOptions(values, trace);
+  if (transcript) {
+    await showTranscript(file, transcript);
+    return 0;
+  }
   if (values.csv && values.json) throw new UsageError('--csv and --json cannot be used together');
   if (by || as) {
     if (html) throw new UsageError('--html cannot be used with --by or --as');
@@ -62,6 +73,7 @@ export const show: Command = async (args) => {
     throw new UsageError('--csv needs --by or --as, as in: spanchain show run.jsonl --by tenant.id --csv');
 
   const run = await openRun(file, { whole: html !== undefined, trace });
+  if (html && trace) await keepTurnNumbers(file, run);
   if (html) writePage(html, file, run);
   if (values.json) await print([jsonLines(reportOf(run))]);
   else if (html && !values.summary) console.log(`Wrote ${printable(html)}`);
@@ -82,8 +94,7 @@ function* drawing({ traces, summary, completeness }: Run, summaryOnly: boolean):
 function writePage(target: string, source: string, run: Run): void {
   const page = pageOf(run, basename(source));
   try {
-    const [to, from] = [target, source].map((path) => statSync(path, { bigint: true, throwIfNoEntry: false }));
-    if (to && to.ino === from?.ino && to.dev === from.dev) throw new Error('it is the saved run');
+    if (isSameFile(target, source)) throw new Error('it is the saved run');
     writeFileSync(target, page);
   } catch (cause) {
     throw new FileError(`${target} cannot be written: ${reasonOf(cause)}`, { cause });

@@ -1,7 +1,8 @@
-import { mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { errorMessage } from '../../core/errors.js';
 import { ReplayError, ReplayFile } from '../../middleware/replay/file.js';
+import { isSameFile } from '../same-file.js';
 import type { Settings } from '../settings/settings.js';
 
 export type ReplaySettings = Pick<Settings, 'record' | 'replay' | 'liveFrom'>;
@@ -50,9 +51,4 @@ function checkTarget(path: string): void {
   } catch (cause) {
     throw new ReplayError(`The replay file ${path} cannot be written: ${errorMessage(cause)}`, { cause });
   }
-}
-
-function isSameFile(one: string, other: string): boolean {
-  const [a, b] = [one, other].map((path) => statSync(path, { bigint: true, throwIfNoEntry: false }));
-  return resolve(one) === resolve(other) || (a !== undefined && a.ino === b?.ino && a.dev === b.dev);
 }

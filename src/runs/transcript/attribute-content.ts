@@ -76,7 +76,7 @@ function listOf(value: unknown): JsonText[] | undefined {
   if (typeof value === 'string' && /^\s*\[\s*\{\s*"/.test(value) && !isJson(value)) {
     const whole = (itemsOf(value.trim()) ?? []).filter(isJson);
     const rest = value.slice(whole.reduce((from, item) => value.indexOf(item, from) + item.length, 0));
-    return [...whole, JSON.stringify(rest.replace(/^[\s,[]+/, '')), BROKEN_OFF];
+    return [...whole, JSON.stringify({ role: 'unknown', content: rest.replace(/^[\s,[]+/, '') }), BROKEN_OFF];
   }
   const json = jsonOf(value);
   return itemsOf(json) ?? [json];

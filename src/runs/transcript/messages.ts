@@ -14,6 +14,7 @@ const ROLES = new Map(Object.entries({ human: 'user', ai: 'assistant', model: 'a
 
 export function messageOf(json: JsonText, defaultRole: string): Message {
   const fields = fieldsOf(json);
+  if (fields.type === '"omitted"') return { role: 'gap', parts: partsOf(json) };
   const content = fields.parts ?? fields.content;
   if (!(content ?? fields.role ?? fields.tool_calls ?? fields.finish_reason)) {
     return { role: defaultRole, parts: partsOf(json) };
