@@ -48,6 +48,8 @@ export interface CallTelemetry {
   readonly price?: Pricer;
   /** Is called for each answer that comes from a provider. */
   readonly onAnswer?: (call: Call, answered: AnsweredRequest) => void;
+  /** Is called as each attempt starts, when the request is as it will be sent. */
+  readonly onAttempt?: (attempt: Attempt) => void;
   readonly onChunk?: (attempt: Attempt, secondsSinceLast: number) => void;
   /** Set while each attempt, and each middleware by its name, is to get a span. */
   readonly chainSpan?: (of: string | Attempt) => Observer;
@@ -121,6 +123,7 @@ export class Call {
   addAttempt(ctx: CallContext): Attempt {
     const attempt = new Attempt(this, ctx);
     this.#attempts.push(attempt);
+    this.#telemetry.onAttempt?.(attempt);
     return attempt;
   }
 

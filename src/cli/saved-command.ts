@@ -1,6 +1,6 @@
 import { appendFileSync, closeSync, openSync, writeFileSync } from 'node:fs';
 import { guard } from '../core/diagnostics.js';
-import { endsWithinLine } from '../node/output/ends-within-line.js';
+import { endsWithinLine } from '../node/output/save/ends-within-line.js';
 import { newWriterId, type RecordFields, recordLine } from '../runs/ending/records.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const;
@@ -23,7 +23,7 @@ export class SavedCommand {
 
   start({ emptyFirst }: { emptyFirst: boolean }): void {
     if (emptyFirst) writeFileSync(this.#path, '');
-    this.#record({ type: 'start', kind: 'command' });
+    this.#record({ type: 'start', kind: 'command', pid: process.pid });
     for (const signal of STOP_SIGNALS) process.on(signal, this.#onSignal);
   }
 

@@ -1,4 +1,5 @@
 import type { LLMResponse, OtherOutput, OtherPiece, OutputEvent } from './model.js';
+import { parseKeepingSource } from './util/json-source.js';
 import { parseJson } from './util/text.js';
 
 /** Several times what any model writes in one answer. It keeps an endless stream from filling the heap. */
@@ -54,7 +55,7 @@ export class OutputCollector {
       toolCalls: [...this.#toolCalls].map(([id, { name, json }]) => ({
         id,
         name,
-        arguments: parseJson(json.text() || '{}'),
+        arguments: parseJson(json.text() || '{}', parseKeepingSource),
       })),
       ...(reasoning && { reasoning }),
       ...rest,

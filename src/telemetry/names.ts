@@ -128,8 +128,26 @@ export const NODE_SPAN = 'node';
 /** The same for a workflow's step. */
 export const STEP_SPAN = 'step';
 
-/** What ends a captured text that was cut to fit. */
+/** What ends a captured list, object or prompt text that was cut to fit. */
 export const CUT = '…[cut]';
+/** What stands in the middle of a captured text that was cut to fit. */
+export const leftOut = (characters: number): string => `…[${characters} characters left out]…`;
+/** Matches either of the two. */
+export const CUT_MARK = /…\[cut\]|…\[\d+ characters left out\]…/;
+/** The type of the part that stands for messages, parts or tools that did not fit. */
+export const OMITTED_PART = 'omitted';
+
+/** The kinds of captured content, and the attribute of each. */
+export const CONTENT_ATTRIBUTES = {
+  instructions: ATTRIBUTE.systemInstructions,
+  input: ATTRIBUTE.inputMessages,
+  tools: ATTRIBUTE.toolDefinitions,
+  output: ATTRIBUTE.outputMessages,
+  arguments: ATTRIBUTE.toolArguments,
+  result: ATTRIBUTE.toolResult,
+} as const;
+export type ContentField = keyof typeof CONTENT_ATTRIBUTES;
+export const CONTENT_FIELDS = Object.keys(CONTENT_ATTRIBUTES) as ContentField[];
 
 /** The kinds of item in `spanchain.prompt.outline`. */
 export const PART_KINDS = ['model', 'setting', 'system', 'tool'] as const;

@@ -53,9 +53,8 @@ describe('how a run ended', () => {
     expect(await gates()).toEqual(all(true));
     expect(await json('show', 'after')).toMatchObject({ finished: true, partialReasons: [], costIsPartial: false });
     const lines = readFileSync(join(cwd, 'after'), 'utf8').match(/.+/g);
-    expect(lines.map((line) => JSON.parse(line).resourceSpans[0].scopeSpans[0].spans.length).join('')).toBe(
-      '00011111100',
-    );
+    const counts = lines.map((line) => JSON.parse(line).resourceSpans[0].scopeSpans[0].spans.length);
+    expect(counts.filter((count) => count > 0)).toEqual(Array(6).fill(1));
   });
 
   test.concurrent.for([
@@ -205,7 +204,8 @@ describe('processes and threads that share a file', () => {
     const { preload, gates, cwd } = await project(context);
     await preload();
     const lines = readFileSync(join(cwd, 'after'), 'utf8').match(/.+\n/g);
-    writeFileSync(join(cwd, 'middle'), lines.toSpliced(2, 3).join(''));
+    const spanLines = lines.filter((line) => line.includes('endTimeUnixNano'));
+    writeFileSync(join(cwd, 'middle'), lines.filter((line) => !spanLines.slice(0, 3).includes(line)).join(''));
     writeFileSync(join(cwd, 'tail'), lines.slice(5).join(''));
     expect(await gates('before', 'middle')).toEqual(
       all('cannot tell, since the run after lacks 3 spans that it had written to the file'),

@@ -12,7 +12,7 @@ const LIBRARY = [...BELOW_ADAPTERS, 'protocol.ts', 'middleware', 'adapters', 'fr
 const MAY_IMPORT = {
   core: ['node:*', API],
   call: ['node:*', API, 'core'],
-  wire: ['core types', 'core/models/table.js', 'node:zlib'],
+  wire: ['core types', 'core/models/table.js', 'core/util/json-source.js', 'node:zlib'],
   telemetry: ['node:*', API, 'core', 'call', 'lru-cache', '@pydantic/genai-prices'],
   'protocol.ts': ['core', 'call'],
   middleware: ['node:*', 'protocol.ts', 'lru-cache'],
@@ -29,6 +29,7 @@ const MAY_IMPORT = {
     'telemetry/names.js',
     'telemetry/events.js',
     'diff',
+    'lru-cache',
     'string-width',
   ],
   node: ['node:*', '@opentelemetry/*', ...LIBRARY, 'runs', '@redis/client', 'hot-shots'],

@@ -143,3 +143,71 @@ describe('with capture on', () => {
     expect(everything(telemetry)).not.toContain(MARKER);
   });
 });
+
+describe('content that is over the size limit', () => {
+  const capture = async (messages, { tools = undefined, maxContentBytes = undefined } = {}) => {
+    const { completions } = openai(await provide([{ text: 'Yes' }]), wrapFetch(fetch)).chat;
+    const ask = () => completions.create({ ...CHAT, messages, tools });
+    const { spans } = await captureTelemetry(ask, { captureContent: true, maxContentBytes, inferAgents: false });
+    return spans[0];
+  };
+  const textsOf = (span) => parsed(span, 'input.messages').map(({ parts }) => parts[0].content);
+  const system = { role: 'system', content: 'Be brief. '.repeat(500) };
+  const turns = Array.from({ length: 3000 }, (_, turn) => ({ role: 'user', content: `${turn} `.repeat(1000) }));
+
+  it('keeps the system prompt and the newest messages whole, and counts the oldest that it leaves out', async () => {
+    const [first, notice, oldest, ...newest] = textsOf(await capture([system, ...turns]));
+    expect(first).toBe(system.content);
+    expect(newest).toEqual(turns.slice(-newest.length).map(({ content }) => content));
+    expect(newest.length).toBeGreaterThan(10);
+    expect(notice).toBe(`[${turns.length - newest.length - 1} earlier messages were left out]`);
+    const [start, characters, end] = oldest.split(/…\[(\d+) characters left out\]…/);
+    expect(start.length + Number(characters) + end.length).toBe(turns.at(-newest.length - 1).content.length);
+  });
+
+  it.for([256, 300, 1000, 65_536])('stays within %i bytes, and keeps the end of the newest message', async (bytes) => {
+    const newest = { role: 'user', content: `${'"é😀\n'.repeat(30_000)}The end` };
+    const span = await capture([{ ...system, content: 'é'.repeat(90_000) }, ...turns.slice(0, 9), newest], {
+      maxContentBytes: bytes,
+    });
+    expect(Buffer.byteLength(span.attributes['gen_ai.input.messages'])).toBeLessThanOrEqual(bytes);
+    expect(textsOf(span).at(-1)).toMatch(/characters left out.*The end$/s);
+    expect(textsOf(span).at(-1).isWellFormed()).toBe(true);
+    expect(textsOf(span).at(-2)).toMatch(/^\[(9|10) earlier messages were left out\]$/);
+  });
+
+  it('says how many tools it leaves out', async () => {
+    const tools = turns
+      .slice(0, 100)
+      .map(({ content }, index) => ({ type: 'function', function: { name: `t${index}`, description: content } }));
+    const listed = parsed(await capture(CHAT.messages, { tools }), 'tool.definitions');
+    expect(listed[0].name).toBe('t0');
+    expect(listed.at(-1)).toEqual({ type: 'omitted', content: `[${101 - listed.length} of 100 tools were left out]` });
+  });
+});
+
+it.for([false, true])("keeps the numbers in a model's arguments as it wrote them (stream: %s)", async (stream) => {
+  const exact = '{"id": 1234567890123456789, "price": 10.50, "note": "MARKER"}';
+  const message = { tool_calls: [{ index: 0, id: 'c', type: 'function', function: { name: 'f', arguments: exact } }] };
+  const json = JSON.stringify({ choices: [{ index: 0, [stream ? 'delta' : 'message']: message }] });
+  const headers = { 'content-type': stream ? 'text/event-stream' : 'application/json' };
+  const reply = async () => new Response(stream ? `data: ${json}\n\ndata: [DONE]\n\n` : json, { headers });
+  const provider = await provide([]);
+  const ask = async () => {
+    const answer = await openai(provider, wrapFetch(reply)).chat.completions.create({ ...CHAT, stream });
+    if (stream) await toArray(answer);
+  };
+  const { spans } = await captureTelemetry(ask, { captureContent: true, redact: (text) => text.replace(MARKER, '*') });
+  expect(spans[0].attributes['gen_ai.output.messages']).toContain(
+    '{"id":1234567890123456789,"price":10.50,"note":"*"}',
+  );
+});
+
+it('marks a tool result that the request calls an error', async () => {
+  const client = anthropic(await provide([{ text: 'Sorry' }]), wrapFetch(fetch));
+  const results = [true, false].map((is_error) => ({ type: 'tool_result', tool_use_id: 'a', content: 'No', is_error }));
+  const ask = () => client.messages.create({ ...MESSAGE, messages: [{ role: 'user', content: results }] });
+  const { spans } = await captureTelemetry(ask, { captureContent: true, inferAgents: false });
+  const parts = parsed(spans[0], 'input.messages').flatMap((message) => message.parts);
+  expect(parts.map(({ is_error }) => is_error)).toEqual([true, undefined]);
+});

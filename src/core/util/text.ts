@@ -21,9 +21,9 @@ export function maskUrl(text: string): string {
 }
 
 /** The value of JSON text, or the text itself where it is not JSON. */
-export function parseJson(text: string): unknown {
+export function parseJson(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch {
     return text;
   }

@@ -1,6 +1,5 @@
 import { SpanKind, type SpanOptions, SpanStatusCode } from '@opentelemetry/api';
 import type { Observer } from '../../call/call.js';
-import { guard } from '../../core/diagnostics.js';
 import { errorType } from '../../core/errors.js';
 import type { ToolContext } from '../../core/types.js';
 import { contentCaptureOf } from '../../telemetry/content/capture.js';
@@ -32,13 +31,12 @@ export function outcomeSpan(name: string, options: SpanOptions): Observer {
         const content = capture?.allowsCall(call, ctx, outcome) ? capture : undefined;
         span.setAttribute(ATTRIBUTE.outcome, outcome.status);
         if (outcome.status === 'error') {
-          const message = guard('capturing an error', () => content?.ofError(outcome.error));
+          const message = content?.recordError(span, outcome.error);
           span.setAttribute(ATTRIBUTE.errorType, errorType(outcome.error));
           span.setStatus({ code: SpanStatusCode.ERROR, message });
         }
         const result = outcome.status === 'ok' ? outcome.response : undefined;
-        if (content)
-          guard('capturing content', () => span.setAttributes(content.ofToolCall((ctx as ToolContext).args, result)));
+        content?.recordTool(span, (ctx as ToolContext).args, result);
         span.end();
       },
     };

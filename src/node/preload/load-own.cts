@@ -4,6 +4,6 @@ export = {
   printer: (): typeof import('../output/printer.js') => require('../output/printer.js'),
   redis: (): typeof import('../stores/redis/index.js') => require('../stores/redis/index.js'),
   replay: (): typeof import('../replay/index.js') => require('../replay/index.js'),
-  save: (): typeof import('../output/save.js') => require('../output/save.js'),
+  save: (): typeof import('../output/save/span-saver.js') => require('../output/save/span-saver.js'),
   statsd: (): typeof import('../statsd/index.js') => require('../statsd/index.js'),
 };

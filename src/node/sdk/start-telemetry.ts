@@ -8,11 +8,14 @@ import { warnOnce } from '../../core/diagnostics.js';
 import { registered } from '../../core/otel.js';
 import { flag, knownOptions, nonBlank, optional } from '../../core/util/check.js';
 import { shared } from '../../core/util/shared.js';
+import { VIEWER_VARIABLE } from '../../runs/ending/records.js';
+import { local } from '../../telemetry/content/local.js';
 import { readLimits } from '../export/limits.js';
 import { addWatcher } from '../otel-internals/sdk-internals.js';
 import { otherLibrariesWatcher } from '../other-libraries/watcher.js';
 import { followDroppedSpans, watchDroppedSpans } from '../output/dropped-spans.js';
-import type * as Save from '../output/save.js';
+import type { Destination } from '../output/save/run-file.js';
+import type { SpanSaver } from '../output/save/span-saver.js';
 import { BUNDLED } from '../packages.js';
 import load from '../preload/load-own.cjs';
 import { readSettings, SETTINGS, sdkDisabled, variable } from '../settings/settings.js';
@@ -69,14 +72,16 @@ export function startTelemetry(options: TelemetryOptions = {}): Telemetry {
   return running.telemetry;
 }
 
-function openSaver(option: string | undefined): Save.SpanSaver | undefined {
-  const path = option ?? variable(SETTINGS.save.name);
-  if (!path) return undefined;
+/** The saved run, and the file of `spanchain run --ui`. */
+function destinationsOf(option: string | undefined): Destination[] {
+  const [saved, viewed] = [option ?? variable(SETTINGS.save.name), variable(VIEWER_VARIABLE)];
   const setting = option ? 'startTelemetry: save' : SETTINGS.save.name;
-  const { SpanSaver } = load.save();
   // A child process may start in another folder, and belongs to the same run.
-  if (!option) process.env[setting] = resolve(path);
-  return new SpanSaver(setting, path);
+  if (saved && !option) process.env[setting] = resolve(saved);
+  return [
+    ...(saved ? [{ path: resolve(saved), setting, isViewer: false }] : []),
+    ...(viewed ? [{ path: viewed, setting: '--ui', isViewer: true }] : []),
+  ];
 }
 
 function onAppTracing(provider: TracerProvider): void {
@@ -86,8 +91,10 @@ function onAppTracing(provider: TracerProvider): void {
 }
 
 function start(options: TelemetryOptions, printing: boolean, saveOption: string | undefined): Telemetry {
-  const saver = openSaver(saveOption);
-  const savePath = saver && resolve(saveOption ?? variable(SETTINGS.save.name) ?? '');
+  const destinations = destinationsOf(saveOption);
+  const saver: SpanSaver | undefined = destinations.length > 0 ? new (load.save().SpanSaver)(destinations) : undefined;
+  const savePath = saver && destinations.map(({ path }) => path).join('\n');
+  local.output = saver;
   const limits = readLimits();
   const watched = printing || saver !== undefined;
   const link = MainThreadLink.find(printing, savePath);

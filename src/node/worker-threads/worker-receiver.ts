@@ -6,7 +6,7 @@ import { SpanBatcher } from '../export/batching/batcher.js';
 import type { MetricReading } from '../export/batching/metric-source.js';
 import type { ExportQueue } from '../export/export-queue.js';
 import type { Printer } from '../output/printer.js';
-import type { SpanSaver } from '../output/save.js';
+import type { SpanSaver } from '../output/save/span-saver.js';
 import type { Introduction, SpanMessage } from './messages.js';
 import { ReceivedSpans } from './received-spans.js';
 

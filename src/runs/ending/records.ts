@@ -1,14 +1,16 @@
-/*
- * What a saved run says about itself, between its spans. Each record is an OTLP export request with no spans, whose
- * scope has the record's fields as attributes. Other tools read such a line and find nothing in it.
- */
+/* What a saved run says about its processes: how each ended, and what it had switched off. */
+
 import { randomBytes } from 'node:crypto';
 import type { Values } from '../model/span.js';
+import { scopeLine } from '../records/scope-line.js';
 
 export const RECORD_SCOPE = 'spanchain.run';
 
 /** Passes a process's id on to the processes and threads that it starts. It is not a setting, and so is not named like one. */
 export const WRITER_VARIABLE = '_SPANCHAIN_SAVE_WRITER';
+
+/** Names the file through which `spanchain run --ui` gets the spans. */
+export const VIEWER_VARIABLE = '_SPANCHAIN_VIEWER_FILE';
 
 export const newWriterId = (): string => randomBytes(8).toString('hex');
 
@@ -32,7 +34,7 @@ export interface Ending {
 
 export type RecordFields =
   /** `command` is `spanchain run`. `parent` is the id of the process that started this process or thread. */
-  | { type: 'start'; kind: 'command' | 'process' | 'thread'; parent?: string }
+  | { type: 'start'; kind: 'command' | 'process' | 'thread'; parent?: string; pid?: number }
   /** A process is `busy` once, at its first call. A thread can be terminated without notice, so it reports each change. */
   | { type: 'busy' | 'idle' }
   | { type: 'off'; feature: SwitchedOff }
@@ -43,24 +45,18 @@ export type RunRecord = RecordFields & { id: string };
 
 const FIELD_TYPES = {
   ...{ type: 'string', id: 'string', kind: 'string', parent: 'string', feature: 'string', signal: 'string' },
-  ...{ exitCode: 'number', openSpans: 'number', openRequests: 'number', spans: 'number' },
+  ...{ exitCode: 'number', openSpans: 'number', openRequests: 'number', spans: 'number', pid: 'number' },
   ...{ uncaught: 'boolean', server: 'boolean' },
 };
 
 const attributeOf = (field: string) =>
   `${RECORD_SCOPE}.${field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)}`;
 
-function anyValue(value: string | number | boolean) {
-  if (typeof value === 'string') return { stringValue: value };
-  return typeof value === 'number' ? { intValue: value } : { boolValue: value };
-}
-
 export function recordLine(record: RunRecord): string {
-  const attributes = Object.entries(record).flatMap(([field, value]) =>
-    value === undefined ? [] : { key: attributeOf(field), value: anyValue(value) },
+  return scopeLine(
+    RECORD_SCOPE,
+    Object.entries(record).map(([field, value]) => [attributeOf(field), value]),
   );
-  const scopeSpans = [{ scope: { name: RECORD_SCOPE, attributes }, spans: [] }];
-  return `${JSON.stringify({ resourceSpans: [{ resource: { attributes: [] }, scopeSpans }] })}\n`;
 }
 
 /** The record in a scope's attributes. Undefined if it is damaged: to skip a field could hide a failed run. */

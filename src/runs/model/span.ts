@@ -153,3 +153,10 @@ export function contextOf({ attributes }: Span): number[] | undefined {
   const tokens = CONTEXT_PARTS.map(({ attribute }) => numberIn(attributes, attribute) ?? 0);
   return tokens.some((count) => count > 0) ? tokens : undefined;
 }
+
+/** About how much memory the values take. */
+export const charactersIn = (attributes: Values): number =>
+  Object.values(attributes).reduce<number>(
+    (sum, value) => sum + (typeof value === 'string' ? value : (JSON.stringify(value) ?? '')).length,
+    0,
+  );

@@ -1,4 +1,3 @@
-import { RECORD_SCOPE } from '../ending/records.js';
 import type { Span, Values } from '../model/span.js';
 import { isObject, numberOf, objectOf, objectsIn, textOf } from './fields.js';
 
@@ -14,12 +13,12 @@ export function otlpSpans(request: Values): Span[] {
   });
 }
 
-/** The attributes of each record that the request has in place of spans. */
-export function otlpRecords(request: Values): Values[] {
+/** The records that the request has in place of spans. */
+export function otlpRecords(request: Values): { scope: unknown; fields: Values }[] {
   return objectsIn(request.resourceSpans)
     .flatMap(({ scopeSpans }) => objectsIn(scopeSpans).map(({ scope }) => objectOf(scope)))
-    .filter(({ name }) => name === RECORD_SCOPE)
-    .map(({ attributes }) => valuesOf(attributes));
+    .filter(({ name }) => textOf(name)?.startsWith('spanchain.'))
+    .map(({ name, attributes }) => ({ scope: name, fields: valuesOf(attributes) }));
 }
 
 const seconds = (nanoseconds: unknown) => numberOf(nanoseconds) / 1e9;
@@ -61,6 +60,9 @@ function valuesOf(pairs: unknown): Values {
 
 function plainValue(value: unknown): unknown {
   if (!isObject(value)) return undefined;
+  // As a number, a long id would be rounded.
+  if (typeof value.intValue === 'string' && Math.abs(Number(value.intValue)) > Number.MAX_SAFE_INTEGER)
+    return value.intValue;
   const number = value.intValue ?? value.doubleValue;
   if (number !== undefined) return numberOf(number);
   if (isObject(value.arrayValue)) return objectsIn(value.arrayValue.values).map(plainValue);

@@ -1,6 +1,16 @@
-import { CUT } from '../names.js';
+import { sourceOf } from '../../core/util/json-source.js';
+import { CUT, leftOut, OMITTED_PART } from '../names.js';
+
+/** Stands for JSON that is written as it came, since `JSON.stringify` cannot do that. No text of an app will contain it. */
+const VERBATIM = Math.random().toString(36).slice(2).padEnd(12, '_');
+const VERBATIM_MARKS = new RegExp(`"${VERBATIM}(\\d+)"`, 'g');
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|\s+/g;
+/** A longer text could overflow the stack of `JSON_TOKEN`. */
+const MOST_VERBATIM_CHARACTERS = 1_000_000;
+const MARK_BYTES = Buffer.byteLength(leftOut(1_000_000));
 
 const LONGEST_WORD = 4096;
+const BASE64_BLOCK = new RegExp(`[A-Za-z0-9+/]{${LONGEST_WORD / 2}}`, 'y');
 const BASE64_RUN = new RegExp(`(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{${LONGEST_WORD + 1}}[A-Za-z0-9+/]*=*`, 'g');
 
 /** Marks what the app or the model has said, as against the structure around it. Only that is redacted. */
@@ -15,56 +25,106 @@ export class Said {
   }
 }
 
+class Notice {
+  readonly type = OMITTED_PART;
+  readonly content: string;
+
+  constructor(content: string) {
+    this.content = content;
+  }
+}
+
+type Cut = (text: string, length: number) => string;
+
 /**
  * Writes values as redacted JSON of at most `maxBytes`. Long texts are cut first, though not to less than a 64th of
  * that. What still does not fit is left out unread, so the time goes by what is kept.
  */
 export class BoundedJson {
   readonly #redact: (text: string) => string;
-  readonly #maxBytes: number;
-  readonly #shortestText: number;
+  #maxBytes = 0;
+  #shortestText = 0;
   /** The bytes left, if each text were cut to its shortest. */
   #room = 0;
   #textLengths: number[] = [];
+  #verbatim: string[] = [];
 
-  constructor(redact: (text: string) => string, maxBytes: number) {
+  constructor(redact: (text: string) => string) {
     this.#redact = redact;
-    this.#maxBytes = maxBytes;
-    this.#shortestText = Math.max(32, maxBytes >> 6);
   }
 
-  /** Lists and objects that are too long keep their start. */
-  ofValue(value: unknown): string {
-    return this.#fit(() => this.#copy(value, undefined, []));
+  /** Undefined if it does not fit without a cut. */
+  whole(value: unknown, maxBytes: number): string | undefined {
+    this.#maxBytes = this.#shortestText = maxBytes;
+    this.#begin(maxBytes + 1);
+    const copy = this.#copy(value, undefined, []);
+    if (this.#room < 0) return undefined;
+    const json = this.#withVerbatim(JSON.stringify(copy) ?? 'null');
+    return Buffer.byteLength(json) <= maxBytes ? json : undefined;
   }
 
-  /** A list that is too long keeps its end, as the latest turn says most about a call. */
-  ofList<Item>(items: readonly Item[], shape: (item: Item) => unknown): string | undefined {
-    if (items.length === 0) return undefined;
-    return this.#fit(() => {
+  /** A text that is too long loses its middle. Lists and objects keep their start. */
+  ofValue(value: unknown, maxBytes: number, cut: Cut = withoutMiddle): string {
+    return this.#fit(() => this.#copy(value, undefined, []), maxBytes, cut);
+  }
+
+  /** A list that is too long keeps its start, and ends with a notice of how many `noun` it lacks. */
+  ofList(items: readonly unknown[], noun: string, maxBytes: number): string {
+    const copyAll = () => {
       const kept: unknown[] = [];
-      for (let index = items.length - 1; index >= 0 && this.#room > 0; index--) {
-        const copy = this.#copy(shape(items[index] as Item), undefined, []);
-        if (this.#room > 0 || kept.length === 0) kept.push(copy);
+      for (const item of items) {
+        const copy = this.#copy(item, undefined, []);
+        if (this.#room <= 0 && kept.length > 0) break;
+        kept.push(copy);
       }
-      return kept.reverse();
-    });
+      const omitted = items.length - kept.length;
+      return omitted > 0 ? [...kept, new Notice(`[${omitted} of ${items.length} ${noun} were left out]`)] : kept;
+    };
+    return this.#fit(copyAll, maxBytes, withoutMiddle);
   }
 
   /** Escapes and wide characters take more bytes than are planned for, so a plan that fails is made again for less. */
-  #fit(copy: () => unknown): string {
-    for (let budget = this.#maxBytes; budget >= 1; ) {
-      this.#room = budget;
-      this.#textLengths = [];
+  #fit(copy: () => unknown, maxBytes: number, cut: Cut): string {
+    this.#maxBytes = maxBytes;
+    this.#shortestText = Math.max(32, maxBytes >> 6);
+    for (let budget = maxBytes; budget >= 1; ) {
+      this.#begin(budget);
       const value = copy();
       const longest = this.#longestText();
-      const json =
-        JSON.stringify(value, (_key, item) => (typeof item === 'string' ? cut(item, longest) : item)) ?? 'null';
+      const text = JSON.stringify(value, function (_key, item) {
+        return typeof item === 'string' && !(this instanceof Notice) ? cut(item, longest) : item;
+      });
+      const json = this.#withVerbatim(text ?? 'null');
       const bytes = Buffer.byteLength(json);
-      if (bytes <= this.#maxBytes) return json;
-      budget = Math.floor(0.95 * Math.min(budget, (budget * this.#maxBytes) / bytes));
+      if (bytes <= maxBytes) return json;
+      budget = Math.floor(0.95 * Math.min(budget, (budget * maxBytes) / bytes));
     }
     return JSON.stringify(CUT);
+  }
+
+  #begin(room: number): void {
+    this.#room = room;
+    this.#textLengths = [];
+    this.#verbatim = [];
+  }
+
+  #withVerbatim(json: string): string {
+    const verbatim = this.#verbatim;
+    return verbatim.length === 0 ? json : json.replace(VERBATIM_MARKS, (_mark, index) => verbatim[index] ?? 'null');
+  }
+
+  /** The mark for a value that was parsed from JSON which it would not be written back as. Undefined if that JSON does not fit. */
+  #copyVerbatim(value: object): string | undefined {
+    const source = sourceOf(value);
+    if (source === undefined || source.length > Math.min(this.#room, MOST_VERBATIM_CHARACTERS)) return undefined;
+    const json = source.replace(JSON_TOKEN, (token) => {
+      if (token.trim() === '') return '';
+      const text = token.startsWith('"') ? (JSON.parse(token) as string) : token;
+      const redacted = this.#redact(withoutBase64(text));
+      return redacted === text ? token : JSON.stringify(redacted);
+    });
+    this.#room -= json.length + 1;
+    return VERBATIM + (this.#verbatim.push(json) - 1);
   }
 
   /** Shares out the room that is left between the texts that want more than the shortest length. */
@@ -97,6 +157,8 @@ export class BoundedJson {
       return value;
     }
     if (ancestors.includes(value)) return this.#text('[circular]');
+    const verbatim = said && this.#copyVerbatim(value);
+    if (verbatim) return verbatim;
     ancestors.push(value);
     this.#room -= '[],'.length;
     const copy = Array.isArray(value)
@@ -122,7 +184,7 @@ export class BoundedJson {
       if (said && this.#room <= -this.#maxBytes / 4) return Object.fromEntries([...entries, [CUT, CUT]]);
       const value = Reflect.get(object, key);
       if (value === undefined) continue;
-      const name = said ? cut(this.#redact(key), this.#shortestText) : key;
+      const name = said ? withoutEnd(this.#redact(key), this.#shortestText) : key;
       this.#room -= name.length + '"":'.length;
       entries.push([name, this.#copy(value, said, ancestors)]);
     }
@@ -131,19 +193,36 @@ export class BoundedJson {
 
   #text(text: string): string {
     const isLong = text.length > this.#shortestText;
-    this.#room -= (isLong ? this.#shortestText + CUT.length + 2 : text.length) + '"",'.length;
+    this.#room -= (isLong ? this.#shortestText + MARK_BYTES : text.length) + '"",'.length;
     if (isLong) this.#textLengths.push(text.length);
     return text;
   }
 }
 
-function cut(text: string, length: number): string {
+/** The nearest place at or before `index` that is not inside a surrogate pair. */
+const boundary = (text: string, index: number) => ((text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index);
+
+export function withoutEnd(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(0, boundary(text, length)) + CUT;
+}
+
+/** The end of a log or a tool's result often says what went wrong, so it is kept like the start. */
+function withoutMiddle(text: string, length: number): string {
   if (text.length <= length) return text;
-  const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
-  return text.slice(0, splitsPair ? length - 1 : length) + CUT;
+  const [from, to] = [boundary(text, length >> 1), boundary(text, text.length - (length >> 1))];
+  return text.slice(0, from) + leftOut(to - from) + text.slice(to);
 }
 
 /** A tool has no type for an image: it gives a long string of base64, perhaps inside JSON text. */
 function withoutBase64(text: string): string {
-  return text.length > LONGEST_WORD ? text.replace(BASE64_RUN, (run) => `[${run.length} characters of base64]`) : text;
+  return mayHaveBase64(text) ? text.replace(BASE64_RUN, (run) => `[${run.length} characters of base64]`) : text;
+}
+
+/** Any long run covers one of these blocks. To search for the run itself takes longer than all the rest of capturing. */
+function mayHaveBase64(text: string): boolean {
+  for (let index = 0; text.length > LONGEST_WORD && index < text.length; index += LONGEST_WORD / 2) {
+    BASE64_BLOCK.lastIndex = index;
+    if (BASE64_BLOCK.test(text)) return true;
+  }
+  return false;
 }

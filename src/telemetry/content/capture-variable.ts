@@ -3,13 +3,14 @@ const NAMES = ['OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT', 'OTEL_INSTR
 const ON = ['true', 'span_only', 'span_and_event'];
 const OFF = ['false', 'no_content'];
 
-/** Whether the environment turns content capture on. A value that we cannot follow leaves it off, with a warning. */
-export function readCaptureVariable(env = process.env): { on: boolean; warning?: string } {
+/** Whether the environment turns content capture on. `on` is undefined if it does not say, or has a value that we cannot follow. */
+export function readCaptureVariable(env = process.env): { on?: boolean; warning?: string } {
   const name = NAMES.find((each) => env[each]?.trim());
-  const text = (name && env[name]?.trim()) ?? 'false';
+  const text = name && env[name]?.trim();
+  if (!text) return {};
   const value = text.toLowerCase();
   if (ON.includes(value) || OFF.includes(value)) return { on: ON.includes(value) };
   const reason = value === 'event_only' ? ', since spanchain puts content on spans and emits no log events' : '';
   const values = 'Use true, SPAN_ONLY or SPAN_AND_EVENT to capture content, and false or NO_CONTENT not to.';
-  return { on: false, warning: `${name}: '${text}' is ignored${reason}. ${values}` };
+  return { warning: `${name}: '${text}' is ignored${reason}. ${values}` };
 }

@@ -1,52 +1,70 @@
-import type { Attributes } from '@opentelemetry/api';
-import type { Call } from '../../call/call.js';
+import type { Span } from '@opentelemetry/api';
+import type { Attempt, Call } from '../../call/call.js';
 import { CallInfo } from '../../call/protocol/call-of.js';
 import { guard, warnOnce } from '../../core/diagnostics.js';
 import { errorMessage, type ProviderError } from '../../core/errors.js';
 import type { LLMResponse } from '../../core/model.js';
-import type { AgentContext, CallContext, Ending, ToolContext } from '../../core/types.js';
+import type { CallContext, Ending } from '../../core/types.js';
 import { firstCharacters } from '../../core/util/text.js';
-import { ATTRIBUTE } from '../names.js';
+import { CONTENT_ATTRIBUTES, CONTENT_FIELDS, type ContentField } from '../names.js';
 import type { EndedCall, TracingOptions } from '../options.js';
-import { BoundedJson, Said } from './bounded-json.js';
+import { BoundedJson, withoutEnd } from './bounded-json.js';
+import { boundedMessages } from './bounded-messages.js';
+import { type Content, requestContent, resultContent, toolContent } from './call-content.js';
 import { readCaptureVariable } from './capture-variable.js';
-import { messageShape, outputShapes, partShapes, toolShape, withoutSecrets } from './shapes.js';
+import { type LocalContent, local } from './local.js';
+import { withoutSecrets } from './shapes.js';
 
 const DEFAULT_MAX_BYTES = 65_536;
-/** Less than the JSON of any message takes. */
-const SMALLEST_MESSAGE_BYTES = 50;
+/** For one message or value in a saved run. It is several times the largest context window. */
+const MAX_LOCAL_BYTES = 16 * 1024 * 1024;
 const MAX_ERROR_CHARACTERS = 1000;
 const SHORTEST_KEY = 8;
 const MAX_TEXT_CHARACTERS = 10_000;
 
-/** Undefined while capture is off. */
+const savedRequests = new WeakSet<Attempt>();
+
+/** Undefined while capture is off. The viewer turns it on for itself, unless the app has said no. */
 export function contentCaptureOf(options: TracingOptions): ContentCapture | undefined {
   const { env } = process;
   const { on, warning } = readCaptureVariable(env);
   // The preload warns with the same subject, so the line appears once.
   if (warning && options.captureContent === undefined) warnOnce(env, warning);
-  if (!(options.captureContent ?? on)) return undefined;
+  const asked = options.captureContent ?? on;
+  if (!(asked ?? local.output?.hasViewer)) return undefined;
   // The SDK would cut a longer value itself, and leave it no JSON.
   const sdkLimit = Number(env.OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT || env.OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT);
   const maxBytes = options.maxContentBytes ?? DEFAULT_MAX_BYTES;
-  const { redact = (text) => text, captureContent } = options;
-  const decide = typeof captureContent === 'function' ? captureContent : undefined;
-  return new ContentCapture(redact, sdkLimit > 0 ? Math.min(sdkLimit, maxBytes) : maxBytes, decide);
+  return new ContentCapture({
+    redact: options.redact ?? ((text) => text),
+    maxBytes: sdkLimit > 0 ? Math.min(sdkLimit, maxBytes) : maxBytes,
+    decide: typeof asked === 'function' ? asked : undefined,
+    isExported: asked !== undefined,
+  });
 }
 
-/** Turns what was said into span attributes, in the shapes of the GenAI conventions. */
+interface CaptureSettings {
+  redact: (text: string) => string;
+  maxBytes: number;
+  decide: ((call: EndedCall) => boolean) | undefined;
+  isExported: boolean;
+}
+
+/** Records what was said: on the span within its size limit, and whole in a saved run or the viewer. */
 export class ContentCapture {
+  /** False if content is captured for the viewer only. None may then be put on a span. */
+  readonly isExported: boolean;
   readonly #redact: (text: string) => string;
+  readonly #maxBytes: number;
+  readonly #decide: CaptureSettings['decide'];
   readonly #json: BoundedJson;
-  readonly #mostMessages: number;
 
-  readonly #decide: ((call: EndedCall) => boolean) | undefined;
-
-  constructor(redact: (text: string) => string, maxBytes: number, decide?: (call: EndedCall) => boolean) {
-    this.#decide = decide;
+  constructor({ redact, maxBytes, decide, isExported }: CaptureSettings) {
+    this.isExported = isExported;
     this.#redact = redact;
-    this.#json = new BoundedJson(redact, maxBytes);
-    this.#mostMessages = Math.ceil(maxBytes / SMALLEST_MESSAGE_BYTES);
+    this.#maxBytes = maxBytes;
+    this.#decide = decide;
+    this.#json = new BoundedJson(redact);
   }
 
   /** Only a plain `true` lets content out, so a function that throws or gives a promise lets none. */
@@ -62,71 +80,86 @@ export class ContentCapture {
     });
   }
 
-  /** What was sent last, and what came of it. */
-  ofCall(call: Call, ctx: CallContext, ending: Ending<unknown>): Attributes {
-    const { subject, attempts } = call;
-    const sent = attempts.at(-1)?.ctx ?? ctx;
-    const result = ending.status === 'ok' ? ending.response : undefined;
-    if (subject.kind === 'agent')
-      return this.#ofRun((sent as AgentContext).args?.[0], call.outputSoFar?.().content ?? result, ending);
-    if (subject.kind === 'tool') return this.ofToolCall((sent as ToolContext).args, result);
-
-    const { messages, tools = [] } = call.adapterFor(sent).prompt(sent, this.#mostMessages);
-    const firstTurn = subject.separateInstructions ? messages.findIndex(({ role }) => role !== 'system') : 0;
-    const instructions = messages.slice(0, firstTurn < 0 ? messages.length : firstTurn);
-    const response = ending.status === 'ok' ? (result as LLMResponse) : call.outputSoFar?.();
-    const output = response ? outputShapes(response, ending.status === 'ok' ? undefined : ending.status) : [];
-    const json = this.#json;
-    return {
-      [ATTRIBUTE.systemInstructions]: json.ofList(
-        instructions.flatMap(({ content }) => partShapes(content)),
-        itself,
-      ),
-      [ATTRIBUTE.inputMessages]: json.ofList(messages.slice(instructions.length), messageShape),
-      [ATTRIBUTE.toolDefinitions]: json.ofList(tools, toolShape),
-      [ATTRIBUTE.outputMessages]: json.ofList(output, itself),
-    };
+  /** Saves the request as it leaves, so that the viewer can show it and a killed process does not lose it. */
+  recordRequest(span: Span, attempt: Attempt): void {
+    if (this.#decide) return;
+    guard('capturing content', () => {
+      this.#save(span, requestContent(attempt.call, attempt.ctx, this.#asText));
+      // The body of an HTTP request cannot change. A framework may tell of its request only later.
+      if (attempt.request.text !== undefined) savedRequests.add(attempt);
+    });
   }
 
-  /** An agent's first argument and its result. An instance of a class is left out: a request, say, has credentials in it. */
-  #ofRun(input: unknown, output: unknown, { status }: Ending<unknown>): Attributes {
-    const messageOf = (role: string, value: unknown) => {
-      const text =
-        typeof value === 'string' ? new Said(value) : isPlainData(value) && this.#json.ofValue(new Said(value, true));
-      return text ? [{ role, parts: [{ type: 'text', content: text }] }] : [];
-    };
-    const turns = Array.isArray(input) && input.every((each) => typeof each?.role === 'string') ? input : undefined;
-    const asked = turns
-      ?.slice(-this.#mostMessages)
-      .flatMap(({ role, content, parts }) => messageOf(role, content ?? parts));
-    const answer = messageOf('assistant', output).map((each) => ({
-      ...each,
-      finish_reason: status === 'ok' ? 'stop' : status,
-    }));
-    return {
-      [ATTRIBUTE.inputMessages]: this.#json.ofList(asked ?? messageOf('user', input), itself),
-      [ATTRIBUTE.outputMessages]: this.#json.ofList(answer, itself),
-    };
+  /** What was sent last, and what came of it. */
+  recordCall(span: Span, call: Call, ctx: CallContext, ending: Ending<unknown>): void {
+    guard('capturing content', () => {
+      const last = call.attempts.at(-1);
+      const isSaved = last !== undefined && savedRequests.has(last);
+      const request = isSaved && !this.isExported ? {} : requestContent(call, last?.ctx ?? ctx, this.#asText);
+      const result = resultContent(call, ending, this.#asText);
+      this.#export(span, { ...request, ...result });
+      this.#save(span, isSaved ? result : { ...request, ...result });
+    });
+  }
+
+  recordTool(span: Span, args: unknown[], result: unknown): void {
+    guard('capturing content', () => {
+      const content = toolContent(args, result);
+      this.#export(span, content);
+      this.#save(span, content);
+    });
+  }
+
+  /** Gives the message that the span's status may have. */
+  recordError(span: Span, error: unknown, credential?: () => unknown): string | undefined {
+    const message = guard('capturing an error', () => this.#messageOf(error, credential?.()));
+    if (this.isExported) return message;
+    if (message) local.output?.addContent(span, { lists: {}, errorMessage: message, isExported: false });
+    return undefined;
   }
 
   /** A list of texts, which `write` must redact itself. One that is too long keeps its start. */
   ofTexts(write: (redact: (text: string) => string) => string[]): string {
-    return this.#json.ofValue(write(this.#redact));
+    return this.#json.ofValue(write(this.#redact), this.#maxBytes, withoutEnd);
   }
 
   ofText(text: string): string {
     return firstCharacters(this.#redact(text), MAX_TEXT_CHARACTERS);
   }
 
-  /** What follows an object among the arguments is a framework's context, which may hold anything. */
-  ofToolCall(args: unknown[], result: unknown): Attributes {
-    const input = args.length <= 1 || typeof args[0] === 'object' ? args[0] : args;
-    const json = (value: unknown) => (value === undefined ? undefined : this.#json.ofValue(new Said(value, true)));
-    return { [ATTRIBUTE.toolArguments]: json(input), [ATTRIBUTE.toolResult]: json(result) };
+  #export(span: Span, content: Content): void {
+    if (!this.isExported) return;
+    const fields = CONTENT_FIELDS.filter((field) => content[field]?.length);
+    const values = fields.map((field) => [CONTENT_ATTRIBUTES[field], this.#bounded(field, content[field] ?? [])]);
+    span.setAttributes(Object.fromEntries(values));
+  }
+
+  #bounded(field: ContentField, items: readonly unknown[]): string {
+    if (field === 'arguments' || field === 'result') return this.#json.ofValue(items[0], this.#maxBytes);
+    if (field === 'input') return boundedMessages(items as object[], this.#json, this.#maxBytes);
+    return this.#json.ofList(
+      items,
+      field === 'tools' ? 'tools' : field === 'output' ? 'answers' : 'parts',
+      this.#maxBytes,
+    );
+  }
+
+  #save(span: Span, content: Content): void {
+    if (!local.output) return;
+    const lists: LocalContent['lists'] = {};
+    for (const field of CONTENT_FIELDS)
+      lists[field] = content[field]?.map((item) => this.#within(item, MAX_LOCAL_BYTES));
+    local.output.addContent(span, { lists, isExported: this.isExported });
+  }
+
+  readonly #asText = (value: unknown) => this.#within(value, local.output ? MAX_LOCAL_BYTES : this.#maxBytes);
+
+  #within(value: unknown, maxBytes: number): string {
+    return this.#json.whole(value, maxBytes) ?? this.#json.ofValue(value, maxBytes);
   }
 
   /** An error's message is content too: it often quotes the input. One that refuses a key may quote the key. */
-  ofError(error: unknown, credential?: unknown): string | undefined {
+  #messageOf(error: unknown, credential: unknown): string | undefined {
     const status = (error as ProviderError | undefined)?.status;
     if (status === 401 || status === 403) return undefined;
     let message = errorMessage(error).replace(/\w+:\/\/\S+/g, withoutSecrets);
@@ -136,20 +169,4 @@ export class ContentCapture {
     }
     return firstCharacters(this.#redact(message), MAX_ERROR_CHARACTERS);
   }
-}
-
-const itself = (shape: object) => shape;
-
-/** Whether it is lists, plain objects and primitives as far as anyone would look. */
-function isPlainData(value: unknown, depth = 3): boolean {
-  if (typeof value !== 'object' || value === null) return value !== undefined || depth < 3;
-  const isPlain =
-    Array.isArray(value) || Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
-  if (!isPlain) return value instanceof Date || value instanceof AbortSignal;
-  return (
-    depth === 0 ||
-    Object.values(value)
-      .slice(0, 100)
-      .every((each) => isPlainData(each, depth - 1))
-  );
 }

@@ -1,5 +1,6 @@
 /* Messages, their parts and tools, in the shapes of the GenAI conventions. */
 import type { LLMResponse, Message, OtherOutput, Part, ToolDefinition } from '../../core/model.js';
+import { parseKeepingSource } from '../../core/util/json-source.js';
 import { parseJson } from '../../core/util/text.js';
 import { Said } from './bounded-json.js';
 
@@ -56,7 +57,12 @@ function partShape(part: Part): object | [] {
       return { type: 'tool_call', id: part.id, name: part.name, arguments: data(part.arguments) };
     case 'tool_result': {
       const response = typeof part.content === 'string' ? data(part.content) : partShapes(part.content);
-      return { type: 'tool_call_response', id: part.id, response };
+      return {
+        type: 'tool_call_response',
+        id: part.id,
+        response,
+        is_error: errorFlagOf(part.providerData) || undefined,
+      };
     }
     case 'blob':
       return { type: 'blob', modality: part.modality, mime_type: part.mimeType };
@@ -68,6 +74,12 @@ function partShape(part: Part): object | [] {
     default:
       return blockShape(part.providerData ?? {});
   }
+}
+
+/** Whether a tool's result is an error, by Anthropic's, Bedrock's or the AI SDK's own field. Undefined if no field says. */
+export function errorFlagOf({ is_error, status, output }: Record<string, unknown> = {}): boolean | undefined {
+  if (is_error !== undefined) return is_error === true;
+  return status === 'error' || status === 'failed' || /^error/.test(Object(output).type) || undefined;
 }
 
 /** A block in a provider's own shape. The providers name their calls and results alike. Others are left out. */
@@ -87,7 +99,7 @@ function blockShape(block: Block): object | [] {
   if (type === 'custom') return blockShape({ type: 'custom_tool_call', call_id: id, ...(rest.custom as Block) });
   if (type.endsWith('_call_output')) return { type: 'tool_call_response', id: call_id, response: data(rest.output) };
   if (type === 'function_call' || (type.endsWith('_call') && call_id)) {
-    const input = typeof rest.arguments === 'string' ? parseJson(rest.arguments) : rest.arguments;
+    const input = typeof rest.arguments === 'string' ? parseJson(rest.arguments, parseKeepingSource) : rest.arguments;
     return {
       type: 'tool_call',
       id: call_id ?? id,
@@ -95,7 +107,7 @@ function blockShape(block: Block): object | [] {
       arguments: data(input ?? rest.input ?? rest.action ?? rest.operation),
     };
   }
-  if (typeof partial_json === 'string') rest.input = parseJson(partial_json);
+  if (typeof partial_json === 'string') rest.input = parseJson(partial_json, parseKeepingSource);
   const details = data({ type, ...rest });
   if (/_call$|_tool_use$|^executableCode$/.test(type)) {
     return { type: 'server_tool_call', id, name: name ?? type.replace(/_call$/, ''), server_tool_call: details };

@@ -1,7 +1,6 @@
 import { type Attributes, type Context, SpanStatusCode, type Tracer } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Scope } from '../../call/scope.js';
-import { guard } from '../../core/diagnostics.js';
 import type { ToolCall } from '../../core/model.js';
 import { shared } from '../../core/util/shared.js';
 import { firstCharacters } from '../../core/util/text.js';
@@ -69,7 +68,7 @@ export class RequestedTool {
     const ended = () =>
       ({ outcome, operation: OPERATION.tool, agentName, attributes: { ...scope.attributes } }) as const;
     if (content && span.isRecording() && content.allows(ended)) {
-      guard('capturing content', () => span.setAttributes(content.ofToolCall([this.#arguments], result?.content)));
+      content.recordTool(span, [this.#arguments], result?.content);
     }
     span.end((result ? Math.max(endedAt, startedAt) : startedAt) * 1000);
   }

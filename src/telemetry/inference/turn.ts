@@ -1,8 +1,10 @@
 /* What a request and its reply show of an agent's loop. */
+
 import { crc32 } from 'node:zlib';
 import type { Prompt } from '../../call/adapter.js';
 import type { LLMResponse, Message, OtherOutput, Part, ToolCall } from '../../core/model.js';
 import { parseJson } from '../../core/util/text.js';
+import { errorFlagOf } from '../content/shapes.js';
 import { withoutTimestamps } from '../timestamps.js';
 
 export interface ToolResult {
@@ -147,10 +149,10 @@ function resultIn(part: Part, at: number, calls: Turn['calls']): ToolResult[] {
   ];
 }
 
-/** By Anthropic's, Bedrock's or the AI SDK's own field, or else in the way that apps, Gemini and MCP write an error. */
-function saysError(content: unknown, { is_error, status, output }: Record<string, unknown>): boolean {
-  if (is_error !== undefined) return is_error === true;
-  if (status === 'error' || status === 'failed' || /^error/.test(Object(output).type)) return true;
+/** By the provider's own field, or else in the way that apps, Gemini and MCP write an error. */
+function saysError(content: unknown, providerData: Record<string, unknown>): boolean {
+  const flag = errorFlagOf(providerData);
+  if (flag !== undefined) return flag;
   const text = (Array.isArray(content) ? asText(content[0]?.text) : asText(content))?.trimStart() ?? '';
   if (!text.startsWith('{')) return /^\w*error:/i.test(text.slice(0, 100));
   const { error, isError } = Object(/"(?:error|isError)"/.test(text) && parseJson(text));

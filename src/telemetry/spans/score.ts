@@ -79,7 +79,7 @@ function detailsOf({ value, label, explanation }: Score, agentName: string, scop
   const attributes: Attributes = {};
   set(attributes, ATTRIBUTE.scoreValue, value);
   set(attributes, ATTRIBUTE.scoreLabel, label);
-  if (explanation && content?.allows(ended)) {
+  if (explanation && content?.isExported && content.allows(ended)) {
     set(
       attributes,
       ATTRIBUTE.scoreExplanation,

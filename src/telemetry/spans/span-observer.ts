@@ -18,6 +18,7 @@ import type { LLMConfig, LLMResponse } from '../../core/model.js';
 import { addSpanEvent, INSTRUMENTATION_SCOPE, registered } from '../../core/otel.js';
 import type { CallContext, Outcome } from '../../core/types.js';
 import { type ContentCapture, contentCaptureOf } from '../content/capture.js';
+import { local } from '../content/local.js';
 import type { Prices } from '../cost/own-prices.js';
 import { pricerOf } from '../cost/pricer.js';
 import { explainAnswer, explainPrompt } from '../findings/loader.js';
@@ -122,6 +123,14 @@ class OpenSpan {
     this.#ctx = ctx;
     this.#settings = settings;
     this.#count = call.subject.kind === 'model' ? countInRuns(call) : undefined;
+    if (local.output) call.addTelemetry({ onAttempt: (attempt) => this.#capture()?.recordRequest(span, attempt) });
+  }
+
+  /** The settings of an inner TracingMiddleware come first, but not if it captures only because there is a viewer. */
+  #capture(): ContentCapture | undefined {
+    if (!this.#span.isRecording()) return undefined;
+    const [inner, own] = [innerSettings.get(this.#call)?.content, this.#settings.content];
+    return own?.isExported && !inner?.isExported ? own : (inner ?? own);
   }
 
   end(outcome: Outcome<unknown>, claim: Claim): void {
@@ -130,16 +139,16 @@ class OpenSpan {
     const { subject } = this.#call;
     const endTime = milliseconds(this.#call.endedAt) ?? performance.now();
     const inner = innerSettings.get(this.#call);
-    const capture = span.isRecording() ? (inner?.content ?? this.#settings.content) : undefined;
+    const capture = this.#capture();
     const content = capture?.allowsCall(this.#call, this.#ctx, outcome) ? capture : undefined;
     this.#call.addTelemetry({ chainSpan: undefined });
 
     // Now, not when the summary is in: by then the app may have added to its messages.
-    if (content) guard('capturing content', () => span.setAttributes(content.ofCall(this.#call, this.#ctx, outcome)));
+    content?.recordCall(span, this.#call, this.#ctx, outcome);
     if (outcome.status === 'ok') guard('explaining a call', () => this.#explainReplay(outcome.response));
-    if (this.#call.telemetry.onAnswer) explainPrompt(this.#call, this.#ctx, content);
+    if (this.#call.telemetry.onAnswer) explainPrompt(this.#call, this.#ctx, content?.isExported ? content : undefined);
     if (outcome.status === 'error') {
-      const message = content && guard('capturing an error', () => content.ofError(outcome.error, this.#credential()));
+      const message = content?.recordError(span, outcome.error, () => this.#credential());
       span.setStatus({ code: SpanStatusCode.ERROR, message });
     }
 

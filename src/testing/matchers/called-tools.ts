@@ -1,6 +1,6 @@
 import { flag, invalid, knownOptions, list, optional } from '../../core/util/check.js';
 import { parseJson, printable } from '../../core/util/text.js';
-import { ATTRIBUTE, CUT } from '../../telemetry/names.js';
+import { ATTRIBUTE, CUT_MARK } from '../../telemetry/names.js';
 import { runningCause } from '../capture/blind-spots.js';
 import type { CapturedSpan } from '../capture/span-collector.js';
 import { toolCallsIn } from '../capture/tool-calls.js';
@@ -91,7 +91,7 @@ function check(place: string, expected: ExpectedToolCall): void {
 const hasContent = ({ attributes }: CapturedSpan) =>
   ATTRIBUTE.toolArguments in attributes || ATTRIBUTE.toolResult in attributes;
 
-const isCut = ({ attributes }: CapturedSpan) => String(attributes[ATTRIBUTE.toolArguments]).includes(CUT);
+const isCut = ({ attributes }: CapturedSpan) => CUT_MARK.test(String(attributes[ATTRIBUTE.toolArguments]));
 
 /** Under `.not`, arguments that were not captured would pass whatever they were. */
 function refuseUncaptured(equals: Equals, expected: ExpectedToolCall, uncaptured: ToolCall[]): void {

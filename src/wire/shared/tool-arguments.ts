@@ -1,3 +1,4 @@
+import { parseKeepingSource } from '../../core/util/json-source.js';
 import type { JsonObject } from '../format.js';
 import { isObject, sameJson } from './json.js';
 
@@ -6,7 +7,7 @@ export function parseArguments(text: unknown): unknown {
   if (typeof text !== 'string') return text ?? {};
   if (text === '') return {};
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseKeepingSource(text);
     return typeof value === 'string' ? text : value;
   } catch {
     return text;

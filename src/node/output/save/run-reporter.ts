@@ -1,24 +1,23 @@
 import { isMainThread } from 'node:worker_threads';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
-import { appWide } from '../../call/scope.js';
-import { INSTRUMENTATION_SCOPE } from '../../core/otel.js';
-import { isExplainable, isExplained } from '../../runs/ending/completeness.js';
+import { appWide } from '../../../call/scope.js';
+import { INSTRUMENTATION_SCOPE } from '../../../core/otel.js';
+import { isExplainable, isExplained } from '../../../runs/ending/completeness.js';
 import {
   type Ending,
-  newWriterId,
   type RecordFields,
   recordLine,
   type SwitchedOff,
   WRITER_VARIABLE,
-} from '../../runs/ending/records.js';
-import { isOurs } from '../../runs/model/span.js';
-import type { TelemetryOptions } from '../../telemetry/options.js';
+} from '../../../runs/ending/records.js';
+import { isOurs } from '../../../runs/model/span.js';
+import type { TelemetryOptions } from '../../../telemetry/options.js';
+import { plainSpan } from '../plain-span.js';
 import { IncomingRequests } from './incoming-requests.js';
-import { plainSpan } from './plain-span.js';
 
 /** Writes the records that say how this process or thread ended, and what it had switched off. */
 export class RunReporter {
-  readonly #id = newWriterId();
+  readonly #id: string;
   readonly #write: (line: string) => void;
   readonly #incoming = new IncomingRequests(() => this.#open === 0);
   readonly #switchedOff = new Set<SwitchedOff>();
@@ -29,9 +28,11 @@ export class RunReporter {
   #written = 0;
   #hasWorked = false;
 
-  constructor(write: (line: string) => void) {
+  constructor(id: string, write: (line: string) => void) {
+    this.#id = id;
     this.#write = write;
-    this.#record({ type: 'start', kind: isMainThread ? 'process' : 'thread', parent: process.env[WRITER_VARIABLE] });
+    const parent = process.env[WRITER_VARIABLE];
+    this.#record({ type: 'start', kind: isMainThread ? 'process' : 'thread', parent, pid: process.pid });
     if (isMainThread) process.env[WRITER_VARIABLE] = this.#id;
   }
 

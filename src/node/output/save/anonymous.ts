@@ -1,0 +1,89 @@
+/* Saved runs get committed and attached to bug reports, so they leave out whose machine they are from. */
+import { homedir, hostname, userInfo } from 'node:os';
+import type { Attributes } from '@opentelemetry/api';
+import { type Resource, resourceFromAttributes } from '@opentelemetry/resources';
+import type { ReadableSpan } from '@opentelemetry/sdk-trace';
+import { ATTRIBUTE, CONTENT_ATTRIBUTES } from '../../../telemetry/names.js';
+import { isAiSpan } from '../../other-libraries/ai-spans.js';
+import { isAllowed } from '../../other-libraries/allowed-attributes.js';
+
+const ABOUT_MACHINE =
+  /^(host\.(name|id|ip|mac)|net\.host\.(name|ip)|os\.description|process\.(owner|user|real_user|saved_user|command|executable|working_directory|title))/;
+/** Content is the evidence, and stays as it was sent. */
+const CONTENT = new Set<string>([...Object.values(CONTENT_ATTRIBUTES), ATTRIBUTE.promptTexts]);
+/** The folders of a file that a stack trace names, outside the app's own folder and the home folder. */
+const FOLDERS_IN_FRAME = /(?<=\(|at (?:async )?)(?:file:\/\/)?(?:\/|[A-Za-z]:\\)[^\n()]*[\\/](?=[^\\/\n]+:\d+)/g;
+
+const escaped = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+
+/** A container may have no entry for its user, and a folder may have been deleted. */
+function orEmpty(read: () => string): string {
+  try {
+    return read();
+  } catch {
+    return '';
+  }
+}
+
+export class Anonymizer {
+  readonly #resources = new WeakMap<Resource, Resource>();
+  readonly #folders: [RegExp, string][];
+  readonly #host = hostname();
+  readonly #names: RegExp;
+
+  constructor() {
+    const folders = { '.': orEmpty(() => process.cwd()), '~': orEmpty(homedir) };
+    this.#folders = Object.entries(folders)
+      // A folder such as /app names nobody, and could as well be the route of a server.
+      .filter(([, folder]) => folder.split(/[\\/]/).filter(Boolean).length > 1)
+      .map(([short, folder]) => {
+        const spellings = [folder, encodeURI(folder.replaceAll('\\', '/'))].map(escaped).join('|');
+        return [new RegExp(`(?:file:///?)?(?:${spellings})(?![\\w.-])`, 'g'), short];
+      });
+    const names = [this.#host, orEmpty(() => userInfo().username)].filter(Boolean);
+    this.#names = new RegExp(`(?<![a-z])(?:${names.map(escaped).join('|')})(?![a-z])`, 'i');
+  }
+
+  /** A view of the span. The span itself is not changed, since it is exported too. */
+  of(span: ReadableSpan): ReadableSpan {
+    const isContent = isAiSpan(span)
+      ? (key: string, value: unknown) => !isAllowed(key, value) && !/^(exception|code)\./.test(key)
+      : (key: string) => CONTENT.has(key);
+    const { status } = span;
+    const fields = {
+      name: this.#text(span.name),
+      resource: this.#resource(span.resource),
+      attributes: this.#attributes(span.attributes, isContent),
+      events: span.events.map((event) => ({ ...event, attributes: this.#attributes(event.attributes, isContent) })),
+      status: { ...status, message: status.message && this.#text(status.message) },
+    };
+    return Object.create(span, Object.getOwnPropertyDescriptors(fields));
+  }
+
+  #resource(resource: Resource): Resource {
+    const known = this.#resources.get(resource);
+    if (known) return known;
+    // The official images of Node run as the user `node`, which is also in the name of the runtime.
+    const isKept = ([key, value]: [string, unknown]) =>
+      /^(service\.name$|telemetry\.|process\.runtime\.)/.test(key) || !this.#names.test(String(value));
+    const attributes = Object.fromEntries(Object.entries(this.#attributes(resource.attributes)).filter(isKept));
+    const anonymous = resourceFromAttributes(attributes, { schemaUrl: resource.schemaUrl });
+    this.#resources.set(resource, anonymous);
+    return anonymous;
+  }
+
+  #attributes(all: Attributes = {}, isContent?: (key: string, value: unknown) => boolean): Attributes {
+    const kept: Attributes = {};
+    for (const [key, value] of Object.entries(all)) {
+      if (ABOUT_MACHINE.test(key)) continue;
+      if (typeof value !== 'string' || isContent?.(key, value)) kept[key] = value;
+      else if (key === 'exception.stacktrace') kept[key] = this.#text(value).replace(FOLDERS_IN_FRAME, '…/');
+      else kept[key] = value === this.#host && /address|host|peer/.test(key) ? 'localhost' : this.#text(value);
+    }
+    return kept;
+  }
+
+  #text(text: string): string {
+    return this.#folders.reduce((result, [folder, short]) => result.replace(folder, short), text);
+  }
+}
