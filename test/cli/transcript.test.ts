@@ -96,11 +96,13 @@ test.concurrent('turns have the numbers that --live-from counts', async (context
     const under = (llms, body) => wrapAgent({ name: 'A', middleware: { llms } }, body)();
     await under([new RetryMiddleware({ backoffBaseSeconds: 0.001 })], () => ask('retried'));
     await ask('fails');
-    await under([new CacheMiddleware()], async () => [await ask('cached'), await ask('cached')]);
+    const cache = new CacheMiddleware();
+    await under([cache], () => ask('cached'));
+    await under([cache], () => ask('cached'));
     await under([{ name: 'refuse', process: () => Promise.reject(new Error('No')) }], () => ask('refused')).catch(() => {});
     const body = JSON.stringify({ model: 'text-embedding-3-small', input: 'a' });
     await (await fetch(process.env.OPENAI_BASE_URL + '/embeddings', { method: 'POST', body })).json();
-    await wrapTool({ name: 'delegate' }, async () => [await ask('fails'), await ask('inner')])();
+    await wrapTool({ name: 'delegate' }, async () => [await ask('fails too'), await ask('inner')])();
     await Promise.all([ask('left'), ask('right')]);
     let release;
     const overtaken = new Promise((resolve) => { release = resolve; });
@@ -109,7 +111,7 @@ test.concurrent('turns have the numbers that --live-from counts', async (context
     await ask('last');`;
   const { provider, providerEnv } = await servers(context, ({ index, body }) => {
     const question = body.messages?.[0].content;
-    return index === 0 || question === 'fails' ? { error: { status: 503 } } : `about ${question}`;
+    return index === 0 || question?.startsWith('fails') ? { error: { status: 503 } } : `about ${question}`;
   });
   const { cli, json, cwd } = cliWith(context, { ...MODULE, 'app.js': app });
   const run = async (flags) => {
@@ -128,7 +130,7 @@ test.concurrent('turns have the numbers that --live-from counts', async (context
     ['1 retried', '2 fails', '3 cached', '3.1 cached', '3.2 refused'],
     ['6 left', '7 right', '8 overtakes', '9 held', '10 last'],
   ];
-  expect(listed(recorded)).toEqual([...start, '4 fails', '5 inner', ...end]);
+  expect(listed(recorded)).toEqual([...start, '4 fails too', '5 inner', ...end]);
   expect(provider.requests.slice(sent).map(({ body }) => body.messages[0].content)).toEqual(['held', 'last']);
 
   // A run that was not recorded has no numbers on its spans, and differs only where middleware changed the order.

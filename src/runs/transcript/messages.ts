@@ -45,7 +45,7 @@ export function stoppedBy(reason: string | undefined): string | undefined {
   return `The answer ended with the reason "${reason}".`;
 }
 
-export const partsOf = (content: JsonText | undefined): Part[] =>
+const partsOf = (content: JsonText | undefined): Part[] =>
   content === undefined ? [] : (itemsOf(content) ?? [content]).map(partOf);
 
 export const textPart = (type: Part['type'], text: string): Part =>

@@ -38,7 +38,7 @@ export const turn = (input, answer?, { tools = [], attributes = {}, ...more } = 
 export const agentRun = (name, more = {}) =>
   spanWith({ 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.agent.name': name }, more);
 
-export function tracesOf(spans) {
+function tracesOf(spans) {
   const traces = new Map();
   for (const span of spans) traces.get(span.traceId)?.push(span) ?? traces.set(span.traceId, [span]);
   return [...traces.values()].map(traceOf);

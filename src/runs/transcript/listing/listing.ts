@@ -68,6 +68,7 @@ function notesOf({ turn, label, previous }: ListedTurn): string[] {
       (source === 'replay'
         ? 'It has no messages. If it is inside a replayed tool, take its messages and its number from the recorded run.'
         : 'Its messages were not captured.'),
+    turn.history === 'resent' && turn.added.length === 0 && 'It was sent no new message.',
     turn.history === 'provider' &&
       `The provider keeps the earlier messages${hasLostHistory ? ', and they are not shown here' : ''}.`,
   ].filter((note) => typeof note === 'string');
