@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { invalid } from '../core/util/check.js';
+import { invalid, nonBlank, optional } from '../core/util/check.js';
 import { currentScreen } from '../node/output/screen.js';
 import { compare } from '../runs/diff/comparison.js';
 import * as gates from '../runs/diff/gates.js';
@@ -9,6 +9,7 @@ import { comparisonLines } from '../runs/diff/text.js';
 import { reportOf } from '../runs/report.js';
 import { type Command, HELP_OPTION, readingArguments, UsageError } from './command.js';
 import { jsonLines, openRun, print } from './saved-run.js';
+import { writePage } from './write-page.js';
 
 interface GateFlag {
   takes?: string;
@@ -58,12 +59,14 @@ ${GATES.map(([flag, { takes, help }]) => `${`  --${flag}${takes ? ` <${takes}>` 
 
 Options:
   --markdown                 Print a comment for a pull request
-  --json                     Print the comparison as JSON`;
+  --json                     Print the comparison as JSON
+  --html <file>              Also write a page that sets turn against turn`;
 
 const OPTIONS: Record<string, { type: 'string' | 'boolean' }> = {
   ...Object.fromEntries(GATES.map(([flag, { takes }]) => [flag, { type: takes ? 'string' : 'boolean' }])),
   markdown: { type: 'boolean' },
   json: { type: 'boolean' },
+  html: { type: 'string' },
   ...HELP_OPTION,
 };
 
@@ -83,8 +86,15 @@ export const diff: Command = async (args) => {
     return { gate: takes ? `--${flag} ${text}` : `--${flag}`, judge: readingArguments(() => gate(`--${flag}`, text)) };
   });
 
-  const open = (file: string) => openRun(file, { keep: PROMPT_ATTRIBUTES });
-  const comparison = compare(await open(before), await open(after));
+  const html = readingArguments(() => optional(nonBlank, '--html', values.html as string | undefined));
+
+  const open = async (file: string) => ({
+    file,
+    run: await openRun(file, { keep: PROMPT_ATTRIBUTES, whole: html !== undefined }),
+  });
+  const [first, second] = [await open(before), await open(after)];
+  if (html) writePage(html, [first, second]);
+  const comparison = compare(first.run, second.run);
   const verdicts = wanted.map(({ gate, judge }) => ({ gate, ...gates.verdictOf(judge, comparison) }));
   const passed = verdicts.every((verdict) => verdict.passed);
 

@@ -1,22 +1,19 @@
-import { writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
 import { parseArgs } from 'node:util';
 import { nonBlank, optional } from '../core/util/check.js';
 import { printable } from '../core/util/text.js';
 import { currentScreen } from '../node/output/screen.js';
-import { isSameFile } from '../node/same-file.js';
 import type { Run } from '../runs/model/run.js';
 import { partialNotice } from '../runs/notices.js';
-import { pageOf } from '../runs/page/page.js';
 import { reportOf } from '../runs/report.js';
 import { summaryLines } from '../runs/terminal/summary.js';
 import { folded } from '../runs/terminal/text.js';
 import { waterfall } from '../runs/terminal/waterfall.js';
-import { type Command, FileError, HELP_OPTION, readingArguments, reasonOf, UsageError } from './command.js';
+import { type Command, HELP_OPTION, readingArguments, UsageError } from './command.js';
 import { jsonLines, openRun, print } from './saved-run.js';
 import { showBreakdown } from './show-breakdown.js';
 import { keepTurnNumbers, showTranscript } from './show-transcript.js';
 import { TRANSCRIPT_FLAGS, TRANSCRIPT_HELP, transcriptOptions } from './show-transcript-options.js';
+import { writePage } from './write-page.js';
 
 const HELP = `Usage: spanchain show <file> [options]
 
@@ -74,7 +71,7 @@ export const show: Command = async (args) => {
 
   const run = await openRun(file, { whole: html !== undefined, trace });
   if (html && trace) await keepTurnNumbers(file, run);
-  if (html) writePage(html, file, run);
+  if (html) writePage(html, [{ file, run }]);
   if (values.json) await print([jsonLines(reportOf(run))]);
   else if (html && !values.summary) console.log(`Wrote ${printable(html)}`);
   else await print(drawing(run, values.summary === true));
@@ -89,14 +86,4 @@ function* drawing({ traces, summary, completeness }: Run, summaryOnly: boolean):
   // Last, where it stays on the screen. The summary has named the unread calls.
   const notice = partialNotice(completeness.gaps);
   if (notice) yield ['', ...folded(notice, screen.columns, '').map((line) => screen.paint('yellow', line))];
-}
-
-function writePage(target: string, source: string, run: Run): void {
-  const page = pageOf(run, basename(source));
-  try {
-    if (isSameFile(target, source)) throw new Error('it is the saved run');
-    writeFileSync(target, page);
-  } catch (cause) {
-    throw new FileError(`${target} cannot be written: ${reasonOf(cause)}`, { cause });
-  }
 }

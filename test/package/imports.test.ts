@@ -34,6 +34,16 @@ const MAY_IMPORT = {
   ],
   node: ['node:*', '@opentelemetry/*', ...LIBRARY, 'runs', '@redis/client', 'hot-shots'],
   testing: ['node:*', '@opentelemetry/*', ...LIBRARY, 'runs', 'node', 'lru-cache', 'vitest'],
+  viewer: [
+    'runs',
+    'core/util/text.js',
+    'telemetry/names.js',
+    'preact',
+    'preact/hooks',
+    '@preact/signals',
+    'marked',
+    'diff',
+  ],
   cli: ['node:*', ...LIBRARY, 'runs', 'node', 'cross-spawn'],
 };
 
@@ -55,7 +65,7 @@ function forbiddenImports(file, source) {
 const SRC = join(ROOT, 'src');
 const SOURCES = new Map(
   readdirSync(SRC, { recursive: true })
-    .filter((file) => /\.c?ts$/.test(file))
+    .filter((file) => /\.(c?ts|tsx)$/.test(file))
     .map((file) => [file.replaceAll('\\', '/'), readFileSync(join(SRC, file), 'utf8')]),
 );
 
@@ -90,7 +100,8 @@ function circlesIn(sources) {
     if (path.includes(file)) return circles.push([...path.slice(path.indexOf(file)), file].join(' → '));
     if (done.has(file)) return;
     for (const [, , declared, called] of sources.get(file)?.matchAll(IMPORT) ?? []) {
-      visit(posix.join(file, '..', declared ?? called).replace(/js$/, 'ts'), [...path, file]);
+      const target = posix.join(file, '..', declared ?? called).replace(/js$/, 'ts');
+      visit(sources.has(`${target}x`) ? `${target}x` : target, [...path, file]);
     }
     done.add(file);
   };

@@ -70,9 +70,11 @@ describe.concurrent('unread calls', () => {
       ],
       agents: [{ name: 'Bot', unreadCalls: 3, costIsPartial: true }],
     });
-    const page = JSON.parse(/id="data">(.*?)<\/script>/s.exec(readFileSync(join(cwd, 'run.html'), 'utf8'))[1]);
-    expect(page.warning).toBe(`The run ${NAMED}. Its totals are lower bounds.`);
-    const costs = [page.tiles[0].value, page.agents[0].cost, page.traces[0].cost, page.spans[0].cost];
+    const [{ overview, traces }] = JSON.parse(
+      /id="data">(.*?)<\/script>/s.exec(readFileSync(join(cwd, 'run.html'), 'utf8'))[1],
+    );
+    expect(overview.warning).toBe(`The run ${NAMED}. Its totals are lower bounds.`);
+    const costs = [overview.tiles[0].value, overview.agents.rows[0].cost, traces[0].cost, traces[0].spans[0].cost];
     expect(costs).toEqual(Array(4).fill('≥$0.010'));
   });
 

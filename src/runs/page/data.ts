@@ -1,24 +1,42 @@
-/* What the page's script is given. A span is referred to by its index in `spans`. */
+/* What the browser app is given. A `TextId` is a key of `texts`, in this update or an earlier one. */
 import type { Tone } from '../notes.js';
+import type { Patch } from './patch.js';
 
-export interface PageData {
+type TextId = number;
+
+/** A saved page has the first update of each of its runs. */
+export type PageData = PageUpdate[];
+
+export interface PageUpdate {
+  overview: Overview;
+  /** Those that are new or have changed. */
+  traces: PageTrace[];
+  /** The ids of the traces that the run no longer has. */
+  gone: string[];
+  texts: Record<TextId, string>;
+  forgotten: TextId[];
+}
+
+export interface Overview {
   title: string;
   services: string[];
   start: number;
   seconds: number;
+  spanCount: number;
+  running: boolean;
+  stoppedEarly: boolean;
   warning?: string;
+  notices: readonly string[];
   tiles: Tile[];
-  findings: PageFinding[];
-  agents: CostRow[];
-  models: CostRow[];
-  contextLabels: string[];
-  contexts: Context[];
-  traces: PageTrace[];
-  /** Trace by trace, each span before its children. */
-  spans: PageSpan[];
-  /** Each turn repeats the messages and the tools before it, so every message and every text is kept once. */
-  messages: Message[];
-  texts: string[];
+  findings: Listed<PageFinding>;
+  agents: Listed<CostRow>;
+  models: Listed<CostRow>;
+}
+
+/** The first rows of a list, and the length of the whole. */
+export interface Listed<Row> {
+  rows: Row[];
+  count: number;
 }
 
 export interface Tile {
@@ -29,81 +47,94 @@ export interface Tile {
 }
 
 export interface PageFinding {
+  /** The notes of its spans have the same. */
+  key: string;
   title: string;
   advice?: string;
   waste: string;
-  spans: number[];
 }
 
 export interface CostRow {
   name: string;
   calls: number;
   tokens: number;
-  usd: number;
+  /** Of the run's cost. */
+  share: number;
   cost: string;
-}
-
-/** The model calls of one conversation. */
-export interface Context {
-  label: string;
-  turns: { span: number; input: number; cached: number; parts?: number[] }[];
 }
 
 export interface PageTrace {
   id: string;
+  name: string;
   start: number;
   seconds: number;
   usd: number;
-  /** As it is shown. Empty if nothing was paid for. */
+  /** As they are shown. Empty if there was no model call. */
+  tokens: string;
   cost: string;
   errors: number;
-  first: number;
-  count: number;
+  running?: boolean;
+  /** The place of the span that the trace is named after. */
+  mainSpan: number;
+  /** Each span before its children, as a change to the list that was sent for this trace before. */
+  spans: Patch<PageSpan>;
 }
 
-/** Its times are seconds from the start of its trace. */
 export interface PageSpan {
   id: string;
-  trace: number;
-  parent?: number;
+  depth: number;
   name: string;
   kind: 'agent' | 'model' | 'tool' | 'chain' | 'other';
+  /** In seconds since the epoch. Its other times count from this. */
   start: number;
   seconds: number;
   firstChunk?: number;
-  failed: boolean;
+  running?: boolean;
+  failed?: boolean;
+  /** A middleware or an attempt that failed. The call may have got over it. */
+  failedAttempt?: boolean;
+  cancelled?: boolean;
+  /** Whether it is a chat call, and is not another span's call reported a second time. */
+  isTurn?: boolean;
   score?: string;
   /** Set if spanchain worked the span out from the requests. `requested` is a tool whose result was never sent. */
   mark?: 'inferred' | 'requested';
   tokens: string;
   cost: string;
   notes: PageNote[];
-  attributes: Pair[];
-  /** Indices in `messages`: what was sent, and what came back. */
-  chat?: { input: number[]; output: number[] };
+  attributes: Attributes;
+  context?: PageContext;
+  content?: PageContent;
 }
 
-/** The indices in `texts` of a name and its value. */
-export type Pair = [number, number];
+/** Names and values in turn. A value that is not a string is `~id`, and its text is JSON. */
+export type Attributes = TextId[];
+
+/** The transcript's `Content`. Each message, tool and gap is a text that holds JSON. */
+export type PageContent = Record<'input' | 'output' | 'tools' | 'toolGaps', IdList>;
+
+/** Ids of texts. `~id` stands for a stretch of the list, whose text is the JSON of another `IdList`. */
+export type IdList = TextId[];
+
+/** A model call's bar in a chart. */
+export interface PageContext {
+  /** The same for the calls of one conversation. */
+  chart: string;
+  label: string;
+  input: number;
+  cached: number;
+  parts?: number[];
+}
 
 export interface PageNote {
   tone: Tone | 'finding';
-  /** A word or two for the span's row. */
+  /** A word or two for the span's row. Of one finding in a trace, only the first has it. */
   badge?: string;
+  /** The key of its finding. */
+  finding?: string;
+  isCacheMiss?: boolean;
   text: string;
   start: number;
   length?: number;
-  attributes: Pair[];
-}
-
-export interface Message {
-  role: string;
-  parts: Part[];
-}
-
-export interface Part {
-  type: 'text' | 'reasoning' | 'call' | 'result' | 'other';
-  /** The tool's name. */
-  name?: string;
-  text: string;
+  attributes: Attributes;
 }

@@ -1,14 +1,52 @@
-import { ATTRIBUTE } from '../../telemetry/names.js';
 import { costText, markOf, totalCostText } from '../figures.js';
 import { counted, dollars, percent, short, whole } from '../format.js';
-import { findingOf, groupKey, isFinding, totalWaste } from '../model/findings.js';
-import { mostExpensiveFirst, type Run } from '../model/run.js';
-import { agentOf, contextOf, isTurn, numberIn, roleOf, type Span, textIn, toolOf, usageOf } from '../model/span.js';
-import type { Context, CostRow, PageFinding, Tile } from './data.js';
+import { groupKey, totalWaste } from '../model/findings.js';
+import { mostExpensiveFirst, type Run, secondsOf, spanCountOf } from '../model/run.js';
+import { partialNotice, partialReasons } from '../notices.js';
+import type { CostRow, Listed, Overview, Tile } from './data.js';
 
-type Indices = ReadonlyMap<Span, number>;
+export interface RunInfo {
+  title: string;
+  /** Sentences for the top of the page, such as how many traces were dropped. */
+  notices?: readonly string[];
+  /** Whether the run is still going. It has then not stopped early, though it has no end. */
+  running?: boolean;
+}
 
-export function tilesOf({ summary: { totals, findings } }: Run): Tile[] {
+const MOST_LISTED = 100;
+const MOST_SERVICES = 3;
+
+const listed = <Item, Row>(items: Item[], rowOf: (item: Item) => Row): Listed<Row> => ({
+  rows: items.slice(0, MOST_LISTED).map(rowOf),
+  count: items.length,
+});
+
+export function overviewOf(run: Run, { title, notices = [], running = false }: RunInfo): Overview {
+  const services = new Set(run.traces.flatMap(({ roots }) => roots[0]?.span.service ?? []));
+  const reasons = partialReasons(run).filter((reason) => !(running && reason.startsWith('did not finish')));
+  return {
+    title,
+    services: [...services].slice(0, MOST_SERVICES),
+    start: run.traces[0]?.start ?? 0,
+    seconds: secondsOf(run),
+    spanCount: spanCountOf(run),
+    running,
+    stoppedEarly: run.completeness.finished === false && !running,
+    warning: partialNotice(reasons),
+    notices,
+    tiles: tilesOf(run),
+    findings: listed(run.summary.findings.list(), (finding) => ({
+      key: groupKey(finding),
+      title: finding.title,
+      advice: finding.advice,
+      waste: costText(finding.wastedUsd, false),
+    })),
+    agents: costRowsOf(run, run.byAgent, 'no agent'),
+    models: costRowsOf(run, run.byModel, 'unknown model'),
+  };
+}
+
+function tilesOf({ summary: { totals, findings } }: Run): Tile[] {
   const { cachedShare, costUsd, errors } = totals;
   const found = findings.list();
   const waste = totalWaste(found);
@@ -62,50 +100,13 @@ export function tilesOf({ summary: { totals, findings } }: Run): Tile[] {
   ];
 }
 
-export const costRowsOf = (groups: Run['byAgent'], unnamed: string): CostRow[] =>
-  mostExpensiveFirst(groups)
-    .filter(([, { modelCalls, unread }]) => modelCalls + unread.billable > 0)
-    .map(([name = unnamed, totals]) => ({
-      name,
-      calls: totals.modelCalls + totals.unread.count,
-      tokens: (totals.inputTokens ?? 0) + (totals.outputTokens ?? 0),
-      usd: totals.costUsd ?? 0,
-      cost: totalCostText(totals),
-    }));
-
-export function findingsOf({ summary }: Run, indices: Indices): PageFinding[] {
-  const spansByGroup = new Map<string, Set<number>>();
-  for (const [span, index] of indices) {
-    for (const event of span.events.filter(isFinding)) {
-      const key = groupKey(findingOf(event, agentOf(span)));
-      spansByGroup.set(key, (spansByGroup.get(key) ?? new Set<number>()).add(index));
-    }
-  }
-  return summary.findings.list().map((finding) => ({
-    title: finding.title,
-    advice: finding.advice,
-    waste: costText(finding.wastedUsd, false),
-    spans: [...(spansByGroup.get(groupKey(finding)) ?? [])],
+function costRowsOf({ summary }: Run, groups: Run['byAgent'], unnamed: string): Listed<CostRow> {
+  const withCalls = mostExpensiveFirst(groups).filter(([, { modelCalls, unread }]) => modelCalls + unread.billable > 0);
+  return listed(withCalls, ([name = unnamed, totals]) => ({
+    name,
+    calls: totals.modelCalls + totals.unread.count,
+    tokens: (totals.inputTokens ?? 0) + (totals.outputTokens ?? 0),
+    share: (totals.costUsd ?? 0) / (summary.totals.costUsd || 1),
+    cost: totalCostText(totals),
   }));
-}
-
-/** A call that a tool makes is no turn of the agent's conversation. Calls outside of both go by their conversation's id. */
-export function contextsOf({ traces }: Run, indices: Indices): Context[] {
-  const contexts = new Map<Span | string | undefined, Context>();
-  for (const { span, around, agentRun } of traces.flatMap(({ calls }) => calls)) {
-    const { attributes } = span;
-    const { input } = usageOf(span);
-    if (roleOf(span) !== 'model' || !isTurn(span) || !input) continue;
-    const tool = around && roleOf(around.span) === 'tool' ? around.span : undefined;
-    const conversation = textIn(attributes, ATTRIBUTE.conversationId);
-    const key = tool ?? agentRun ?? conversation;
-    const context = contexts.get(key) ?? {
-      label: tool ? toolOf(tool) : (agentOf(span) ?? conversation ?? ''),
-      turns: [],
-    };
-    const cached = numberIn(attributes, ATTRIBUTE.cacheReadTokens) ?? 0;
-    context.turns.push({ span: indices.get(span) ?? 0, input, cached, parts: contextOf(span) });
-    contexts.set(key, context);
-  }
-  return [...contexts.values()];
 }

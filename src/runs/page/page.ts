@@ -1,53 +1,48 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { type Run, secondsOf } from '../model/run.js';
-import { CONTEXT_PARTS } from '../model/span.js';
-import { partialNotice, partialReasons } from '../notices.js';
+import type { Run } from '../model/run.js';
 import type { PageData } from './data.js';
-import { contextsOf, costRowsOf, findingsOf, tilesOf } from './overview.js';
-import { pageSpansOf } from './spans.js';
+import { PageFeed } from './feed.js';
 
-/** These files are published as they are written, so that the build needs no bundler. */
-const BROWSER = new URL('../../../src/runs/page/browser/', import.meta.url);
-/** Each module comes after those that it imports. */
-const MODULES = ['dom', 'state', 'overview', 'context', 'outline', 'waterfall', 'details', 'main'];
+/** `npm run build` bundles src/viewer/app into this folder. The path holds from src/ and from dist/. */
+const BUNDLE = new URL('../../../dist/viewer/', import.meta.url);
 
-const read = (file: string | URL) => readFileSync(new URL(file, BROWSER), 'utf8').replaceAll('\r\n', '\n');
-
-/** The modules joined into one, whose top-level names they then share. */
-function script(): string {
-  const files = [new URL('../format.js', import.meta.url), ...MODULES.map((name) => `${name}.js`)];
-  return files.map((file) => read(file).replace(/^import [^;]+;\n|^export /gm, '')).join('\n');
+/** One HTML file that needs no network. Several runs open side by side. */
+export function pageOf(runs: readonly { run: Run; title: string }[]): string {
+  const data: PageData = runs.map(({ run, title }) => new PageFeed().update(run, { title }));
+  const json = JSON.stringify(data).replaceAll('<', '\\u003c');
+  return html("'none'", `<script type="application/json" id="data">${json}</script>`);
 }
 
-function dataOf(run: Run, title: string): PageData {
-  const { indices, ...spans } = pageSpansOf(run);
-  return {
-    title,
-    services: [...new Set([...indices.keys()].flatMap(({ service }) => service ?? []))],
-    start: run.traces[0]?.start ?? 0,
-    seconds: secondsOf(run),
-    warning: partialNotice(partialReasons(run)),
-    tiles: tilesOf(run),
-    findings: findingsOf(run, indices),
-    agents: costRowsOf(run.byAgent, 'no agent'),
-    models: costRowsOf(run.byModel, 'unknown model'),
-    contextLabels: CONTEXT_PARTS.map(({ label }) => label),
-    contexts: contextsOf(run, indices),
-    ...spans,
-  };
-}
+/** The same app with no data. It reads the updates of a `PageFeed` from the event stream at `events`. */
+export const livePage = (): string => html("'self'", '');
 
 /**
- * One HTML file. Users' text is only in its JSON, from which the script makes text nodes. The content security policy
- * lets that script and our style run, and nothing load.
+ * Users' text is only in JSON, from which the script makes text nodes. The content security policy lets that script and
+ * our style run, and nothing load.
  */
-export function pageOf(run: Run, title: string): string {
-  const [style, code] = [['page.css', 'overview.css', 'explorer.css'].map(read).join('\n'), script()];
+function html(connectTo: string, data: string): string {
+  const read = (file: string) => readFileSync(new URL(file, BUNDLE), 'utf8');
+  const [style, code] = [read('app.css'), read('app.js')];
   const hash = (text: string) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
-  const policy = `default-src 'none'; img-src data:; style-src ${hash(style)}; script-src ${hash(code)}`;
-  const json = JSON.stringify(dataOf(run, title)).replaceAll('<', '\\u003c');
-  const head = `<meta http-equiv="Content-Security-Policy" content="${policy}">\n<style>${style}</style>\n</head>`;
-  const scripts = `<script type="application/json" id="data">${json}</script>\n<script type="module">${code}</script>`;
-  return read('page.html').replace(/<\/(head|body)>/g, (tag) => (tag === '</head>' ? head : `${scripts}\n${tag}`));
+  const policy = [
+    "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:",
+    `connect-src ${connectTo}; style-src ${hash(style)}; script-src ${hash(code)}`,
+  ].join('; ');
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>spanchain</title>
+<link rel="icon" href="data:,">
+<style>${style}</style>
+${data}
+<script type="module">${code}</script>
+</head>
+<body><noscript>This page needs JavaScript. In a terminal, spanchain show draws the same run.</noscript></body>
+</html>
+`;
 }

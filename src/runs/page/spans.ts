@@ -1,27 +1,12 @@
 import { EVENT } from '../../telemetry/events.js';
-import { figuresOf, totalCostText } from '../figures.js';
-import { findingOf, isFinding } from '../model/findings.js';
-import type { Run } from '../model/run.js';
+import { ATTRIBUTE } from '../../telemetry/names.js';
+import { findingOf, groupKey, isFinding } from '../model/findings.js';
 import { scoreOf } from '../model/scores.js';
-import { isChainSpan, roleOf, type Span, type SpanEvent, type Values } from '../model/span.js';
-import { walk } from '../model/span-tree.js';
-import { Totals } from '../model/totals.js';
-import { isUnread } from '../model/unread.js';
-import { endingNote, eventNote, firstChunkOf, inferenceMark } from '../notes.js';
-import { chatOf } from './chat.js';
-import type { Message, PageData, PageNote, PageSpan, PageTrace, Pair } from './data.js';
-
-/** Gives each distinct value an index. */
-class Table<Value> {
-  readonly values: Value[] = [];
-  readonly #indices = new Map<string, number>();
-
-  indexOf(key: string, value: Value): number {
-    const index = this.#indices.get(key) ?? this.values.push(value) - 1;
-    this.#indices.set(key, index);
-    return index;
-  }
-}
+import { agentOf, isChainSpan, numberIn, roleOf, type Span, type SpanEvent, textIn } from '../model/span.js';
+import { endingNote, eventNote, firstChunkOf, inferenceMark, type Note } from '../notes.js';
+import { isContentAttribute, isContentEvent } from '../transcript/attribute-content.js';
+import type { PageNote, PageSpan } from './data.js';
+import type { Texts } from './texts.js';
 
 const BADGES = new Map<string, string>([
   [EVENT.retry, 'retry'],
@@ -33,74 +18,65 @@ const BADGES = new Map<string, string>([
   [EVENT.replayHit, 'replayed'],
 ]);
 
-const toMicrosecond = (seconds: number) => Math.round(seconds * 1e6) / 1e6;
+export const toMicrosecond = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
 
-type Spans = Pick<PageData, 'traces' | 'spans' | 'messages' | 'texts'>;
+/** What a span's row takes from the spans around it. */
+export interface Place extends Pick<PageSpan, 'depth' | 'tokens' | 'cost' | 'context' | 'isTurn'> {
+  /** The keys of the findings that no earlier span of the trace has. */
+  newFindings: string[];
+}
 
-/** The traces as the page has them, and where each span went. */
-export function pageSpansOf(run: Run): Spans & { indices: Map<Span, number> } {
-  const texts = new Table<string>();
-  const messages = new Table<Message>();
-  const indices = new Map<Span, number>();
-  const spans: PageSpan[] = [];
+export const findingKeyOf = (span: Span, event: SpanEvent): string => groupKey(findingOf(event, agentOf(span)));
 
-  const text = (value: unknown) => {
-    const shown = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
-    return texts.indexOf(shown, shown);
+export function pageSpanOf(span: Span, { newFindings, ...place }: Place, texts: Texts): PageSpan {
+  const since = (time: number) => toMicrosecond(time - span.start);
+  const content = texts.content(span);
+  const noteOf = (event: SpanEvent): PageNote => {
+    const note = eventNote(event);
+    const look = isFinding(event) ? findingLook(span, event, newFindings) : { badge: BADGES.get(event.name) };
+    return { ...note, ...look, start: since(note.start), attributes: texts.attributes(event.attributes) };
   };
-  const pairs = (values: Values) => Object.entries(values).map(([key, value]): Pair => [text(key), text(value)]);
-  const kept = (list: Message[]) => list.map((message) => messages.indexOf(JSON.stringify(message), message));
+  const notes = span.events.filter((event) => !(content && isContentEvent(event))).map(noteOf);
+  const failedAttempt = failureOfAttempt(span);
+  const ending = span.running ? undefined : (endingNote(span) ?? failedAttempt);
+  const cancelled = ending !== undefined && ending.tone !== 'red';
+  if (ending) {
+    const badge = cancelled ? 'cancelled' : (failedAttempt?.badge ?? 'error');
+    notes.push({ ...ending, badge, start: since(span.end), attributes: [] });
+  }
+  const firstChunk = firstChunkOf(span);
+  const attributes = span.service ? { ...span.attributes, 'service.name': span.service } : span.attributes;
+  return {
+    id: span.spanId,
+    name: span.name,
+    kind: roleOf(span) ?? (isChainSpan(span) ? 'chain' : 'other'),
+    start: span.start,
+    seconds: since(span.end),
+    firstChunk: firstChunk && since(firstChunk),
+    running: span.running || undefined,
+    failed: span.failed || undefined,
+    failedAttempt: failedAttempt && true,
+    cancelled: cancelled || undefined,
+    score: scoreOf(span),
+    mark: inferenceMark(span),
+    ...place,
+    notes,
+    attributes: texts.attributes(attributes, content && isContentAttribute),
+    content,
+  };
+}
 
-  const traces = run.traces.map(({ traceId, start, end, roots, calls }, trace): PageTrace => {
-    const since = (time: number) => toMicrosecond(time - start);
-    const noteOf = (event: SpanEvent): PageNote => {
-      const note = eventNote(event);
-      const look = isFinding(event)
-        ? { tone: 'finding' as const, badge: findingOf(event).kind.replaceAll('_', ' ') }
-        : { badge: BADGES.get(event.name) };
-      return { ...note, ...look, start: since(note.start), attributes: pairs(event.attributes) };
-    };
-    const first = spans.length;
-    const unread: Span[] = [];
-    for (const [{ span }, parent] of walk(roots)) {
-      const { input, output, rest } = chatOf(span);
-      const firstChunk = firstChunkOf(span);
-      const ending = endingNote(span);
-      const badge = span.failed ? 'error' : 'cancelled';
-      if (isUnread(span)) unread.push(span);
-      indices.set(span, spans.length);
-      spans.push({
-        id: span.spanId,
-        trace,
-        parent: parent && indices.get(parent),
-        name: span.name,
-        kind: roleOf(span) ?? (isChainSpan(span) ? 'chain' : 'other'),
-        start: since(span.start),
-        seconds: toMicrosecond(span.end - span.start),
-        firstChunk: firstChunk && since(firstChunk),
-        failed: span.failed,
-        score: scoreOf(span),
-        mark: inferenceMark(span),
-        ...figuresOf(span),
-        notes: span.events
-          .map(noteOf)
-          .concat(ending ? { ...ending, badge, start: since(span.end), attributes: [] } : []),
-        attributes: pairs(span.service ? { ...rest, 'service.name': span.service } : rest),
-        chat: input.length + output.length > 0 ? { input: kept(input), output: kept(output) } : undefined,
-      });
-    }
-    const totals = new Totals();
-    totals.lacksSpans = run.summary.totals.lacksSpans;
-    for (const span of unread) totals.addUnreadCall(span);
-    for (const { span } of calls) {
-      if (roleOf(span) === 'model') totals.addModelCall(span);
-      if (roleOf(span) === 'tool') totals.addToolCall(span);
-    }
-    const usd = totals.costUsd ?? 0;
-    const cost =
-      usd > 0 || (totals.costIsPartial && totals.modelCalls + unread.length > 0) ? totalCostText(totals) : '';
-    const errors = totals.errors || Number(roots.some(({ span }) => span.failed));
-    return { id: traceId, start, seconds: since(end), usd, cost, errors, first, count: spans.length - first };
-  });
-  return { traces, spans, messages: messages.values, texts: texts.values, indices };
+function findingLook(span: Span, event: SpanEvent, newFindings: string[]): Partial<PageNote> {
+  const [{ kind }, finding] = [findingOf(event), findingKeyOf(span, event)];
+  const badge = newFindings.includes(finding) ? kind.replace(/^prompt_/, '').replaceAll('_', ' ') : undefined;
+  return { tone: 'finding', badge, finding, isCacheMiss: kind === 'prompt_cache_miss' || undefined };
+}
+
+/** The span of a middleware or an attempt has no error status, since a retry may yet save the call. */
+function failureOfAttempt(span: Span): (Note & { badge: string }) | undefined {
+  const type = textIn(span.attributes, ATTRIBUTE.errorType);
+  const status = numberIn(span.attributes, ATTRIBUTE.statusCode) ?? 0;
+  if (!isChainSpan(span) || span.failed || (type === undefined && status < 400)) return undefined;
+  const badge = status >= 400 ? String(status) : 'failed';
+  return { tone: 'red', badge, text: `✗ ${type ?? status}`, start: span.end };
 }

@@ -5,7 +5,7 @@ import { isTurn, numberIn, roleOf, type Span } from '../model/span.js';
 import type { Trace } from '../model/trace.js';
 
 /** The chat calls of the traces, in the order of their starts. */
-export const chatCallsOf = (traces: readonly Trace[]): Call[] =>
+export const chatCallsOf = (traces: readonly Pick<Trace, 'calls'>[]): Call[] =>
   traces
     .flatMap(({ calls }) => calls.filter(({ span }) => roleOf(span) === 'model' && isTurn(span)))
     .sort((a, b) => a.span.start - b.span.start);
@@ -20,7 +20,7 @@ function reachedProvider(span: Span): boolean {
  * The number of each chat call that `--live-from` counts. Give it all traces of the run. A recorded or replayed call has
  * its number on its span, which also holds where a rate limit has changed the order. Other calls are counted by their starts.
  */
-export function numberTurns(traces: readonly Trace[]): Map<Span, number> {
+export function numberTurns(traces: readonly Pick<Trace, 'calls'>[]): Map<Span, number> {
   const spans = chatCallsOf(traces).map(({ span }) => span);
   const given = spans.flatMap(({ attributes }) => numberIn(attributes, ATTRIBUTE.turn) ?? []);
   const taken = new Set(given);

@@ -9,7 +9,10 @@ import { promptOf } from './prompt.js';
 import type { Turn } from './types.js';
 
 /** The chat calls of the traces in the order of their starts, each compared with the turn before it in these traces. */
-export function turnsOf(traces: readonly Trace[], reader = new ContentReader()): Turn[] {
+export function turnsOf(
+  traces: readonly Pick<Trace, 'calls'>[],
+  reader: Pick<ContentReader, 'read'> = new ContentReader(),
+): Turn[] {
   const keys = new Keys();
   const conversations = new Conversations(keys);
   return chatCallsOf(traces).map(({ span, agentRun }) => {

@@ -1,0 +1,118 @@
+import type { Span, Values } from '../model/span.js';
+import { ContentReader, hasContent } from '../transcript/content.js';
+import type { Attributes, IdList, PageContent, PageSpan, PageUpdate } from './data.js';
+
+/** A list up to this long is sent as it is. */
+const SHORT_LIST = 4;
+const LONGEST_STRETCH = 32;
+
+/** True for one id in eight, whatever pattern the ids follow. */
+const endsStretch = (id: number) => Math.imul(id, 0x9e3779b1) >>> 29 === 0;
+
+/** Gives each distinct text a number, so that a page is sent it once. */
+export class Texts {
+  readonly #ids = new Map<string, number>();
+  readonly #stretches = new Map<number, IdList>();
+  #reader = new ContentReader();
+  #itemIds = new Map<unknown, number>();
+  #added: PageUpdate['texts'] = {};
+  #nextId = 0;
+  #sizeAfterSweep = 0;
+
+  attributes(values: Values, isLeftOut?: (name: string) => boolean): Attributes {
+    const list: Attributes = [];
+    for (const [name, value] of Object.entries(values)) {
+      if (value === undefined || isLeftOut?.(name)) continue;
+      list.push(this.#idOf(name), typeof value === 'string' ? this.#idOf(value) : ~this.#idOf(JSON.stringify(value)));
+    }
+    return list;
+  }
+
+  content(span: Span): PageContent | undefined {
+    // The reader holds on to its lists for as long as the span lives. With a copy, they go at once.
+    const content = this.#reader.read({ ...span });
+    if (!hasContent(content)) return undefined;
+    const { input, output, tools, toolGaps } = content;
+    return {
+      input: this.#list(input),
+      output: this.#list(output),
+      tools: this.#list(tools),
+      toolGaps: this.#list(toolGaps),
+    };
+  }
+
+  /**
+   * The texts that are new since the last call, and those that no span uses any more. Finding the latter takes a pass
+   * over the whole run, so it waits until traces go or the number of texts has doubled.
+   */
+  changes(tracesWent: boolean, spans: () => PageSpan[]): Pick<PageUpdate, 'texts' | 'forgotten'> {
+    const texts = this.#added;
+    this.#added = {};
+    this.#sizeAfterSweep ||= this.#ids.size;
+    const isDue = tracesWent || this.#ids.size > 2 * this.#sizeAfterSweep;
+    return { texts, forgotten: isDue ? this.#sweep(spans()) : [] };
+  }
+
+  #idOf(text: string): number {
+    let id = this.#ids.get(text);
+    if (id === undefined) {
+      id = this.#nextId++;
+      this.#ids.set(text, id);
+      this.#added[id] = text;
+    }
+    return id;
+  }
+
+  #list(items: readonly unknown[]): IdList {
+    let list = items.map((item) => {
+      const id = this.#itemIds.get(item) ?? this.#idOf(JSON.stringify(item));
+      this.#itemIds.set(item, id);
+      return id;
+    });
+    while (list.length > SHORT_LIST) list = this.#inStretches(list);
+    return list;
+  }
+
+  /**
+   * Each turn repeats the history before it, so whole lists would grow with the square of the turns. Where a stretch ends
+   * depends on its ids and not on its place, so two histories share most stretches even if their starts differ.
+   */
+  #inStretches(list: IdList): IdList {
+    const shorter: IdList = [];
+    let stretch: IdList = [];
+    for (const [at, id] of list.entries()) {
+      const length = stretch.push(id);
+      if (!(length > 1 && endsStretch(id)) && length < LONGEST_STRETCH && at < list.length - 1) continue;
+      const stretchId = this.#idOf(JSON.stringify(stretch));
+      this.#stretches.set(stretchId, stretch);
+      shorter.push(~stretchId);
+      stretch = [];
+    }
+    return shorter;
+  }
+
+  #sweep(spans: PageSpan[]): number[] {
+    const [used, opened] = [new Set<number>(), new Set<number>()];
+    const mark = (id: number) => used.add(id < 0 ? ~id : id);
+    const markInList = (id: number) => {
+      mark(id);
+      if (id < 0 && !opened.has(id) && opened.add(id)) this.#stretches.get(~id)?.forEach(markInList);
+    };
+    for (const { attributes, notes, content } of spans) {
+      attributes.forEach(mark);
+      for (const note of notes) note.attributes.forEach(mark);
+      for (const list of content ? Object.values(content) : []) list.forEach(markInList);
+    }
+    const forgotten: number[] = [];
+    for (const [text, id] of this.#ids) {
+      if (used.has(id)) continue;
+      this.#ids.delete(text);
+      this.#stretches.delete(id);
+      forgotten.push(id);
+    }
+    this.#sizeAfterSweep = this.#ids.size;
+    this.#reader = new ContentReader();
+    this.#itemIds = new Map();
+    return forgotten;
+  }
+}

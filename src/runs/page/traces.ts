@@ -1,0 +1,144 @@
+import { ATTRIBUTE } from '../../telemetry/names.js';
+import { figuresOf } from '../figures.js';
+import type { Call } from '../model/calls.js';
+import { isFinding } from '../model/findings.js';
+import {
+  agentOf,
+  contextOf,
+  isTurn,
+  modelOf,
+  numberIn,
+  roleOf,
+  type Span,
+  textIn,
+  toolOf,
+  usageOf,
+} from '../model/span.js';
+import { walk } from '../model/span-tree.js';
+import type { Trace } from '../model/trace.js';
+import { isUnread } from '../model/unread.js';
+import type { PageContext, PageSpan, PageTrace } from './data.js';
+import { patchOf } from './patch.js';
+import { findingKeyOf, type Place, pageSpanOf, toMicrosecond } from './spans.js';
+import { Spend } from './spend.js';
+import type { Texts } from './texts.js';
+
+/** The spans that a page has of one trace, in its order, each with all else that it was made from. */
+export type SentSpans = Map<Span, { sent: PageSpan; madeFrom: string }>;
+
+export const pageSpansIn = (spans: SentSpans): PageSpan[] => Array.from(spans.values(), ({ sent }) => sent);
+
+/** The trace as a change to `before`, and what the page then has. `lacksSpans` says that the run is not whole. */
+export function pageTraceOf(
+  trace: Trace,
+  before: SentSpans,
+  lacksSpans: boolean,
+  texts: Texts,
+): [PageTrace, SentSpans] {
+  const order = Array.from(walk(trace.roots), ([{ span }, parent]) => ({ span, parent }));
+  const calls = new Map(trace.calls.map((call) => [call.span, call]));
+  const spends = spendsOf(order, calls);
+  const findings = new Set<string>();
+  const spans: SentSpans = new Map();
+
+  for (const { span, parent } of order) {
+    const call = calls.get(span);
+    const isChat = call !== undefined && roleOf(span) === 'model' && isTurn(span);
+    const keys = span.events.filter(isFinding).map((event) => findingKeyOf(span, event));
+    const place: Place = {
+      depth: parent ? (spans.get(parent)?.sent.depth ?? 0) + 1 : 0,
+      ...figuresIn(span, spends.get(span)),
+      isTurn: isChat || undefined,
+      context: isChat ? contextIn(call, trace) : undefined,
+      newFindings: keys.filter((key) => !findings.has(key) && findings.add(key)),
+    };
+    // A span gets its agent's name when that agent's span arrives.
+    const madeFrom = [
+      place.depth,
+      place.tokens,
+      place.cost,
+      isChat,
+      place.context?.chart,
+      place.newFindings,
+      agentOf(span),
+    ].join();
+    const known = before.get(span);
+    const isUnchanged = known?.madeFrom === madeFrom && !known.sent.running;
+    spans.set(span, isUnchanged ? known : { sent: pageSpanOf(span, place, texts), madeFrom });
+  }
+
+  const total = spends.get(undefined) ?? new Spend();
+  const failedCalls = order.filter(
+    ({ span }) => span.failed && (isUnread(span) || (calls.has(span) && roleOf(span) !== 'agent')),
+  );
+  const main = mainSpanOf(trace);
+  const summary: PageTrace = {
+    id: trace.traceId,
+    name: main ? nameOf(main) : '',
+    start: trace.start,
+    seconds: toMicrosecond(trace.end - trace.start),
+    usd: total.costUsd ?? 0,
+    ...total.figures(lacksSpans),
+    errors: failedCalls.length || Number(main?.failed || trace.roots.some(({ span }) => span.failed)),
+    running: order.some(({ span }) => span.running) || undefined,
+    mainSpan: Math.max(
+      order.findIndex(({ span }) => span === main),
+      0,
+    ),
+    spans: patchOf(pageSpansIn(before), pageSpansIn(spans)),
+  };
+  return [summary, spans];
+}
+
+/** For each span that has model calls at or below it, what they took. The whole trace is under `undefined`. */
+function spendsOf(
+  order: { span: Span; parent: Span | undefined }[],
+  calls: Map<Span, Call>,
+): Map<Span | undefined, Spend> {
+  const spends = new Map<Span | undefined, Spend>();
+  const add = (to: Span | undefined, spend: Spend) => spends.set(to, (spends.get(to) ?? new Spend()).add(spend));
+  for (const { span, parent } of order.toReversed()) {
+    if (isUnread(span) || (calls.has(span) && roleOf(span) === 'model')) add(span, Spend.of(span));
+    const spend = spends.get(span);
+    if (spend) add(parent, spend);
+  }
+  return spends;
+}
+
+function figuresIn(span: Span, spend: Spend | undefined): Pick<PageSpan, 'tokens' | 'cost'> {
+  const own = figuresOf(span);
+  const role = roleOf(span);
+  if (role === 'model' && spend?.costIsPartial && !own.cost) return { ...own, cost: 'unknown' };
+  const counted = (key: string) => numberIn(span.attributes, key) ?? 0;
+  // An agent's own totals are the better ones where the file lacks some of its calls.
+  if (role !== 'agent' || !spend || spend.modelCalls < counted(ATTRIBUTE.totalModelCalls)) return own;
+  return spend.figures(counted(ATTRIBUTE.totalUnreadCalls) > 0);
+}
+
+/** In a server every root is the same HTTP span, so an agent or a call says more. */
+const mainSpanOf = ({ calls, roots }: Trace): Span | undefined =>
+  (calls.find(({ span }) => roleOf(span) === 'agent') ?? calls[0] ?? roots[0])?.span;
+
+function nameOf(span: Span): string {
+  const role = roleOf(span);
+  return (role && agentOf(span)) ?? (role === 'tool' ? toolOf(span) : role && modelOf(span)) ?? span.name;
+}
+
+/** A call that a tool makes is no turn of the agent's conversation, and an agent within another has its own. */
+function contextIn({ span, around, agentRun }: Call, trace: Trace): PageContext | undefined {
+  const { input } = usageOf(span);
+  if (!input) return undefined;
+  const tool = around && roleOf(around.span) === 'tool' ? around.span : undefined;
+  const idIn = (of: Span | undefined) => of && textIn(of.attributes, ATTRIBUTE.conversationId);
+  const conversation = idIn(span) ?? idIn(agentRun);
+  const inner = around?.agentRun ? agentOf(span) : '';
+  // The calls of a script with no agent are a trace each, and share a chart.
+  const loose = trace.roots[0]?.span === span ? '' : trace.traceId;
+  return {
+    chart: tool?.spanId ?? (conversation ? `${conversation} ${inner}` : (agentRun?.spanId ?? loose)),
+    label: tool ? toolOf(tool) : (agentOf(span) ?? conversation ?? ''),
+    input,
+    cached: numberIn(span.attributes, ATTRIBUTE.cacheReadTokens) ?? 0,
+    parts: contextOf(span),
+  };
+}

@@ -1,0 +1,15 @@
+import { duration } from '../../../runs/format.js';
+import type { PageSpan } from '../../../runs/page/data.js';
+import { classes, dotted } from '../ui/format.js';
+
+/** In `execute_tool get_weather` the colour tells the first word. */
+export const shortName = ({ name, kind }: PageSpan): string =>
+  kind === 'other' || kind === 'chain' ? name : name.replace(/^(invoke_agent|execute_tool|chat|generate_content) /, '');
+
+export const lookOf = ({ failed, failedAttempt, kind, running }: PageSpan): string =>
+  classes(kind, (failed || failedAttempt) && 'failed', running && 'running');
+
+export const figuresText = ({ running, seconds, tokens, cost, score }: PageSpan): string =>
+  running
+    ? 'running'
+    : dotted(duration(seconds), tokens && `${tokens} tokens`, cost === 'unknown' ? 'cost unknown' : cost, score);

@@ -1,0 +1,61 @@
+/* Keeps the address and the selection in step: `#<span id>`, `#2/<span id>` in the second run, or `#compare`. */
+import { batch, effect, untracked } from '@preact/signals';
+import { runIndex, runs, shown } from './runs.js';
+import { selectFirst, selection, view } from './selection.js';
+
+/** Browsers refuse a page that changes its address as fast as a key repeats. */
+const DELAY_MILLISECONDS = 200;
+const COMPARE = '#compare';
+
+function addressNow(): string | undefined {
+  if (view.value === 'compare') return COMPARE;
+  return selection.value && `#${runIndex.value > 0 ? `${runIndex.value + 1}/` : ''}${selection.value.spanId}`;
+}
+
+function readAddress(): void {
+  const [, run = '1', spanId] = /^#(?:([1-9]\d*)\/)?(.+)$/.exec(location.hash) ?? [];
+  batch(() => {
+    if (location.hash === COMPARE) {
+      view.value = 'compare';
+      return;
+    }
+    if (view.value === 'compare') view.value = 'spans';
+    runIndex.value = Number(run) - 1;
+    selection.value = spanId === undefined ? undefined : { spanId, by: 'address' };
+  });
+}
+
+export function followAddress(): void {
+  readAddress();
+  let last = addressNow();
+  let timer: number | undefined;
+  const replace = () => last !== undefined && history.replaceState(null, '', last);
+
+  addEventListener('hashchange', () => {
+    clearTimeout(timer);
+    last = undefined;
+    readAddress();
+    last = addressNow();
+  });
+
+  effect(() => {
+    const { run } = shown.value;
+    if (selection.value) return;
+    // The live viewer has a run for what arrives by OTLP, which may stay empty.
+    const first = run?.traces.length ? run : runIndex.value === 0 && runs.value.find((each) => each?.traces.length);
+    if (first) untracked(() => selectFirst(first, 'address'));
+  });
+
+  last = addressNow();
+  effect(() => {
+    const address = addressNow();
+    if (address === last || address === undefined) return;
+    const by = address === COMPARE || last === COMPARE ? 'jump' : selection.value?.by;
+    clearTimeout(timer);
+    if (last !== undefined && (by === 'jump' || by === 'click')) {
+      replace();
+      history.pushState(null, '', address);
+    } else if (by !== 'address') timer = setTimeout(replace, DELAY_MILLISECONDS);
+    last = address;
+  });
+}
