@@ -70,6 +70,7 @@ test('100,000 spans are read within a heap of 400 MB, and are the most for a pag
   add(linesOf(spans.slice(0, 1)), 101);
   expect(await cli(['show', 'run', '--html', 'run.html'])).toMatchObject({
     code: 2,
-    stderr: 'spanchain: run is above the limit of 100,000 spans for a page or a transcript. Pick a trace with --trace\n',
+    stderr:
+      'spanchain: run is above the limit of 100,000 spans for a page or a transcript. Pick a trace with --trace\n',
   });
 });
