@@ -10,6 +10,7 @@ OpenTelemetry traces and metrics for LLM agent apps.
 
 Commands:
   run [options] -- <command>  Run a Node command and draw its traces
+  ui [file…]                  Start the live viewer, for saved runs and for OTLP
   show <file>                 Draw a saved run, or make a page of it
   diff <before> <after>       Compare two saved runs, and gate on the change
   doctor                      Check the settings, the collector and the app's AI packages
@@ -21,6 +22,7 @@ Options:
 
 const COMMANDS = new Map<string, () => Promise<Command>>([
   ['run', async () => (await import('./run.js')).run],
+  ['ui', async () => (await import('./ui.js')).ui],
   ['show', async () => (await import('./show.js')).show],
   ['diff', async () => (await import('./diff.js')).diff],
   ['doctor', async () => (await import('./doctor.js')).doctor],

@@ -22,6 +22,7 @@ import {
 import { runChild } from './child.js';
 import { type Command, FileError, HELP_OPTION, readingArguments, reasonOf, UsageError } from './command.js';
 import { isRecording } from './is-recording.js';
+import { readViewerOptions } from './viewer-options.js';
 import { SavedCommand } from './saved-command.js';
 
 interface Flag {
@@ -55,19 +56,27 @@ const FLAGS = new Map<string, Flag>([
   ],
 ]);
 
+const VIEWER_FLAGS = new Map<string, Pick<Flag, 'help' | 'takes'>>([
+  ['ui', { help: 'Show the traces and messages live in a browser' }],
+  ['port', { takes: 'n', help: "The viewer's port. 0 takes a free one" }],
+  ['no-open', { help: 'Start the viewer, but not a browser' }],
+]);
+const ALL_FLAGS = [...VIEWER_FLAGS, ...FLAGS];
+
 const HELP = `Usage: spanchain run [options] -- <command>
 
 Runs a Node command with spanchain preloaded, and draws its traces on stderr.
 
   spanchain run -- node agent.js
+  spanchain run --ui -- npm run dev
   spanchain run --max-retries 3 -- npm start
   spanchain run --record run.replay -- node agent.js
 
 Options:
-${[...FLAGS].map(([flag, { takes, help }]) => `${`  --${flag}${takes ? ` <${takes}>` : ''}`.padEnd(32)}${help}`).join('\n')}`;
+${ALL_FLAGS.map(([flag, { takes, help }]) => `${`  --${flag}${takes ? ` <${takes}>` : ''}`.padEnd(32)}${help}`).join('\n')}`;
 
 export const run: Command = async (args) => {
-  const { help, variables, command } = readingArguments(() => readArguments(args));
+  const { help, variables, command, viewing } = readingArguments(() => readArguments(args));
   if (help) {
     console.log(HELP);
     return 0;
@@ -85,6 +94,26 @@ export const run: Command = async (args) => {
   if (config) env[SETTINGS.config.name] = configFile(config);
   if (cacheDir) env[SETTINGS.cacheDir.name] = resolve(cacheDir);
   if (save) env[SETTINGS.save.name] = writableFile(save);
+
+  // The viewer's modules take a while to load, and most runs do not need them.
+  const viewer = viewing && (await (await import('./run-viewer.js')).startRunViewer(command.join(' '), viewing));
+  let result: number | NodeJS.Signals;
+  try {
+    result = await runApp(program, programArgs, settings, { emptyFirst: SETTINGS.save.name in variables });
+    await viewer?.stayOpen();
+  } finally {
+    viewer?.close();
+  }
+  if (typeof result === 'number') return result;
+  process.kill(process.pid, result);
+  // Node ignores a few signals. A shell would report those like this.
+  return 128 + constants.signals[result];
+};
+
+/** Gives the exit code, or the signal that ended the command. */
+async function runApp(program: string, programArgs: string[], settings: Settings, saving: { emptyFirst: boolean }) {
+  const { env } = process;
+  const { save } = settings;
   const replaying = isReplayWanted(settings) ? beginReplay(settings) : undefined;
 
   const folder = mkdtempSync(join(tmpdir(), 'spanchain-run-'));
@@ -93,7 +122,7 @@ export const run: Command = async (args) => {
 
   // The flag starts a new run, and the variable adds to the one in the file. A mistyped command must not cost the old run.
   const saved = save ? new SavedCommand(save) : undefined;
-  const onStart = () => saved?.start({ emptyFirst: SETTINGS.save.name in variables });
+  const onStart = () => saved?.start(saving);
   const ending = await runChild(program, programArgs, { apps: () => appsIn(folder), onStart });
   const replayed = replaying && endRun(replaying, settings);
   if (replayed?.lacksProcess) saved?.noteMissingProcess();
@@ -112,11 +141,8 @@ export const run: Command = async (args) => {
   else if (!called) console.error(noCallNotice(loaded === true));
   if (replayed) console.error(`\n${replayed.text}`);
   // An app may catch the error of a miss, and the run has still not been replayed.
-  if ('code' in ending) return ending.code || (replayed?.hasMisses ? 1 : 0);
-  process.kill(process.pid, ending.signal);
-  // Node ignores a few signals. A shell would report those like this.
-  return 128 + constants.signals[ending.signal];
-};
+  return 'code' in ending ? ending.code || (replayed?.hasMisses ? 1 : 0) : ending.signal;
+}
 
 /** The processes that the preload has marked, but for those that another of them started. */
 function appsIn(folder: string): number[] {
@@ -147,7 +173,7 @@ function writableFile(path: string): string {
 function readArguments(args: string[]) {
   const options = {
     ...Object.fromEntries(
-      [...FLAGS].map(([flag, { takes }]) => [flag, { type: takes ? 'string' : 'boolean' } as const]),
+      ALL_FLAGS.map(([flag, { takes }]) => [flag, { type: takes ? 'string' : 'boolean' } as const]),
     ),
     ...HELP_OPTION,
   };
@@ -164,7 +190,11 @@ function readArguments(args: string[]) {
     variables[name] = nonBlank(`--${flag}`, String(value)).trim();
     parse(`--${flag}`, variables[name]);
   }
-  return { help, variables, command: args.slice(first?.kind === 'option-terminator' ? end + 1 : end) };
+  const { ui, ...given } = values as Record<string, unknown>;
+  const needsUi = ['port', 'no-open'].find((flag) => flag in given);
+  if (needsUi && !ui) throw new Error(`--${needsUi} needs --ui`);
+  const viewing = ui ? readViewerOptions(given) : undefined;
+  return { help, variables, viewing, command: args.slice(first?.kind === 'option-terminator' ? end + 1 : end) };
 }
 
 function noCallNotice(loaded: boolean): string {

@@ -1,4 +1,4 @@
-/* What `show` and `diff` share. */
+/* What `show`, `diff` and `ui` share. */
 import { once } from 'node:events';
 import { printable } from '../core/util/text.js';
 import { listPrice } from '../node/output/list-price.js';
@@ -8,16 +8,21 @@ import { type ReadOptions, readRun } from '../runs/read/read-run.js';
 import { FileError, reasonOf } from './command.js';
 import { isRecording } from './is-recording.js';
 
-export async function openRun(file: string, options?: Omit<ReadOptions, 'price'>): Promise<Run> {
+/** Gives what `read` does, and turns its failure into an error that names the file. */
+export async function readingRun<T>(file: string, read: () => Promise<T>): Promise<T> {
   if (isRecording(file)) {
     throw new FileError(
       `${file} is a recording, which answers calls. For a saved run of it: spanchain run --replay ${file} --save run.jsonl -- <command>`,
     );
   }
-  const run = await readRun(file, { ...options, price: listPrice }).catch((cause: unknown) => {
+  return read().catch((cause: unknown) => {
     const problem = cause instanceof FileProblem ? cause.message : `cannot be read: ${reasonOf(cause)}`;
     throw new FileError(`${file} ${problem}`, { cause });
   });
+}
+
+export async function openRun(file: string, options?: Omit<ReadOptions, 'price'>): Promise<Run> {
+  const run = await readingRun(file, () => readRun(file, { ...options, price: listPrice }));
   const { cutLine } = run.completeness;
   if (cutLine) console.error(`spanchain: line ${cutLine} of ${printable(file)} is cut short, and was left out`);
   return run;

@@ -12,6 +12,10 @@ interface Writer {
   /** Whether it is a server, or started one. */
   served?: boolean;
   ending?: Ending;
+  /** The id of its process, for as long as a live reader takes that to be running. */
+  runningAs?: number;
+  /** Whether a later start of the app has taken its place. */
+  replaced?: boolean;
 }
 
 /** The signals with which people and tools ask a program to stop, and the exit codes that stand for them. */
@@ -24,7 +28,13 @@ const NAMES = { command: 'the command', process: 'a process', thread: 'a worker 
 export class RunLog {
   readonly switchedOff = new Set<string>();
   readonly #writers = new Map<string | undefined, Writer>();
+  readonly #isLive: boolean;
   #command: Writer | undefined;
+
+  /** In a `live` log, a process with no end is running until `markGone`. In any other it was killed. */
+  constructor({ live = false } = {}) {
+    this.#isLive = live;
+  }
 
   /** True for a file from another tool, or from a version of spanchain that wrote no records. */
   get isEmpty(): boolean {
@@ -41,6 +51,7 @@ export class RunLog {
     const writer = known ?? {};
     if (record.type === 'start') {
       writer.kind = record.kind;
+      if (this.#isLive) writer.runningAs = record.pid;
       // Only an earlier writer can be a parent, so parents never form a circle.
       if (!known) writer.parent = this.#writers.get(record.parent) ?? this.#command;
       if (record.kind === 'command') this.#command = writer;
@@ -51,10 +62,24 @@ export class RunLog {
       markWithParents(writer, 'worked');
     } else if (record.type === 'end') {
       writer.ending = record;
+      writer.runningAs = undefined;
       if (record.server) markWithParents(writer, 'served');
       if (writer === this.#command) this.#command = undefined;
     }
     this.#writers.set(record.id, writer);
+  }
+
+  runningWriters(): { id: string; pid: number }[] {
+    return [...this.#writers].flatMap(([id, { runningAs: pid }]) => (id && pid ? { id, pid } : []));
+  }
+
+  markGone(ids: readonly string[]): void {
+    for (const writer of ids.flatMap((id) => this.#writers.get(id) ?? [])) writer.runningAs = undefined;
+  }
+
+  /** How the processes that have ended so far did so no longer counts. */
+  forgetEnded(): void {
+    for (const writer of this.#writers.values()) writer.replaced ||= !writer.runningAs;
   }
 
   /** Why the run did not finish, if it did not. A process says more than the command that passes its ending on. */
@@ -64,7 +89,7 @@ export class RunLog {
     for (let each = this.#writers.get(readerId); each; each = each.parent) {
       if (!each.ending && each.busy === undefined) reading.add(each);
     }
-    const failed = [...this.#writers.values()].filter((writer) => !reading.has(writer) && interruptionOf(writer));
+    const failed = [...this.#writers.values()].filter((writer) => !reading.has(writer) && !writer.runningAs && !writer.replaced && interruptionOf(writer));
     const first = failed.find(({ kind }) => kind !== 'command') ?? failed[0];
     return first && interruptionOf(first);
   }

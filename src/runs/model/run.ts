@@ -20,8 +20,11 @@ export interface Run {
   warmCacheHits: number;
 }
 
-export function runOf(spansByTrace: Span[][], completeness: Completeness): Run {
-  const whole = spansByTrace.map(traceOf).sort((a, b) => a.start - b.start);
+export const runOf = (spansByTrace: Span[][], completeness: Completeness): Run =>
+  runOfTraces(spansByTrace.map(traceOf), completeness);
+
+export function runOfTraces(given: readonly Trace[], completeness: Completeness): Run {
+  const whole = given.toSorted((a, b) => a.start - b.start);
   const repeats = repeatsIn(whole.flatMap(({ calls }) => calls));
   const traces = whole.map((trace) => withoutRepeats(trace, repeats)).filter(({ roots }) => roots.length > 0);
   const models = traces.flatMap(({ calls }) => calls.flatMap(({ span }) => (roleOf(span) === 'model' ? span : [])));

@@ -17,29 +17,56 @@ export async function readDocuments(
   onDocument: (document: unknown, line: number) => void,
 ): Promise<number | undefined> {
   if (statSync(path).size > MOST_FILE_BYTES) throw new FileProblem('is above the limit of 2 GB');
-  const documents = new Documents(onDocument);
-  let rest = '';
-  // Not readline, which also ends a line at U+2028. JSON leaves that character as it is within a string.
-  for await (const chunk of textOf(path)) {
-    const lines = chunk.split('\n');
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? '';
-    for (const line of lines) documents.addLine(line);
-    documents.checkSize(rest.length);
-  }
-  documents.addLine(rest);
+  const documents = new DocumentStream(onDocument);
+  for await (const bytes of createReadStream(path, { highWaterMark: 1 << 20 })) documents.write(bytes);
   return documents.end();
 }
 
-/** A byte order mark says that the file is UTF-16, as `>` in Windows PowerShell writes it. Any other file is UTF-8. */
-async function* textOf(path: string): AsyncGenerator<string> {
-  let decoder: { write(bytes: Buffer): string } | undefined;
-  for await (const bytes of createReadStream(path, { highWaterMark: 1 << 20 }) as AsyncIterable<Buffer>) {
-    decoder ??= decoderFor(bytes);
-    yield decoder.write(bytes);
+/** Takes a file's bytes in order, and hands over each JSON document as soon as it is whole. */
+export class DocumentStream {
+  readonly #documents: Documents;
+  #decoder: { write(bytes: Buffer): string } | undefined;
+  #rest = '';
+
+  constructor(onDocument: (document: unknown, line: number) => void) {
+    this.#documents = new Documents(onDocument);
+  }
+
+  /** The number of the first line that was cut short, and that later lines have followed. */
+  get cutLine(): number | undefined {
+    return this.#documents.cutLine;
+  }
+
+  /** The number of the line at which a document has begun and not ended. */
+  get unfinishedLine(): number | undefined {
+    return this.#documents.unfinishedLine(this.#rest);
+  }
+
+  write(bytes: Buffer): void {
+    this.#decoder ??= decoderFor(bytes);
+    // Not readline, which also ends a line at U+2028. JSON leaves that character as it is within a string.
+    const lines = this.#decoder.write(bytes).split('\n');
+    lines[0] = this.#rest + lines[0];
+    this.#rest = lines.pop() ?? '';
+    for (const line of lines) this.#documents.addLine(line);
+    this.#documents.checkSize(this.#rest.length);
+  }
+
+  /** For a file that may grow. Its last line may have no line break, and is read now if it ends a document. */
+  pause(): void {
+    if (!this.#documents.wouldEnd(this.#rest)) return;
+    this.#documents.addLine(this.#rest);
+    this.#documents.stayOnLine();
+    this.#rest = '';
+  }
+
+  end(): number | undefined {
+    this.#documents.addLine(this.#rest);
+    return this.#documents.end();
   }
 }
 
+/** A byte order mark says that the file is UTF-16, as `>` in Windows PowerShell writes it. Any other file is UTF-8. */
 function decoderFor(start: Buffer): { write(bytes: Buffer): string } {
   const mark = start.toString('hex', 0, 4);
   // The marks of gzip, zip and zstd.
@@ -61,6 +88,24 @@ class Documents {
 
   constructor(onDocument: (document: unknown, line: number) => void) {
     this.#onDocument = onDocument;
+  }
+
+  get cutLine(): number | undefined {
+    return this.#cutLine;
+  }
+
+  unfinishedLine(rest: string): number | undefined {
+    return this.#open?.line ?? (rest.trim() ? this.#line + 1 : undefined);
+  }
+
+  /** Whether this text leaves no bracket open. */
+  wouldEnd(text: string): boolean {
+    return text.trim() !== '' && (this.#open?.depth ?? 0) + depthChange(text) <= 0;
+  }
+
+  /** The line that was added last has not had its line break yet. */
+  stayOnLine(): void {
+    this.#line--;
   }
 
   addLine(line: string): void {

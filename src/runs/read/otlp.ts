@@ -49,7 +49,7 @@ function spanOf(span: Values, service: string | undefined): Span {
   };
 }
 
-function valuesOf(pairs: unknown): Values {
+export function valuesOf(pairs: unknown): Values {
   const values: Values = {};
   for (const { key, value } of objectsIn(pairs)) {
     const plain = plainValue(value);
@@ -58,7 +58,7 @@ function valuesOf(pairs: unknown): Values {
   return values;
 }
 
-function plainValue(value: unknown): unknown {
+export function plainValue(value: unknown): unknown {
   if (!isObject(value)) return undefined;
   // As a number, a long id would be rounded.
   if (typeof value.intValue === 'string' && Math.abs(Number(value.intValue)) > Number.MAX_SAFE_INTEGER)

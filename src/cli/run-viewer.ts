@@ -1,0 +1,47 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { VIEWER_VARIABLE } from '../runs/ending/records.js';
+import { FollowedFile } from '../viewer/server/followed-file.js';
+import { listenForStop, startViewer } from './start-viewer.js';
+import type { ViewerOptions } from './viewer-options.js';
+import { firstCharacters } from '../core/util/text.js';
+
+/** Not OTLP's own port, to which the app's export would bring every span a second time. */
+const USUAL_PORT = 4319;
+
+/**
+ * Starts the viewer of `spanchain run --ui`. The app's processes append to a file in a folder that only the user can read,
+ * so that a crash or a restart loses nothing.
+ */
+export async function startRunViewer(command: string, options: ViewerOptions) {
+  const folder = mkdtempSync(join(tmpdir(), 'spanchain-viewer-'));
+  const removeFolder = () => rmSync(folder, { recursive: true, force: true });
+  process.on('exit', removeFolder);
+  const path = join(folder, 'run.jsonl');
+  writeFileSync(path, '');
+  const title = firstCharacters(command, 80);
+  const { viewer, url } = await startViewer([new FollowedFile(path, { title, restarts: true })], options, USUAL_PORT);
+  process.env[VIEWER_VARIABLE] = path;
+  console.error(`spanchain: the viewer is at ${url}`);
+
+  const { stopped, release } = listenForStop();
+  let wasStopped = false;
+  void stopped.then(() => {
+    wasStopped = true;
+  });
+  return {
+    /** Once the command has ended by itself, there is still its run to read. */
+    async stayOpen(): Promise<void> {
+      await viewer.poll();
+      if (wasStopped || viewer.isEmpty) return;
+      console.error(`\nspanchain: the command has ended. The viewer stays at ${url} until you press Ctrl-C.`);
+      await stopped;
+    },
+    close(): void {
+      release();
+      viewer.close();
+      removeFolder();
+    },
+  };
+}
