@@ -1,11 +1,11 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { firstCharacters } from '../core/util/text.js';
 import { VIEWER_VARIABLE } from '../runs/ending/records.js';
 import { FollowedFile } from '../viewer/server/followed-file.js';
 import { listenForStop, startViewer } from './start-viewer.js';
 import type { ViewerOptions } from './viewer-options.js';
-import { firstCharacters } from '../core/util/text.js';
 
 /** Not OTLP's own port, to which the app's export would bring every span a second time. */
 const USUAL_PORT = 4319;

@@ -22,8 +22,8 @@ import {
 import { runChild } from './child.js';
 import { type Command, FileError, HELP_OPTION, readingArguments, reasonOf, UsageError } from './command.js';
 import { isRecording } from './is-recording.js';
-import { readViewerOptions } from './viewer-options.js';
 import { SavedCommand } from './saved-command.js';
+import { readViewerOptions } from './viewer-options.js';
 
 interface Flag {
   name: string;

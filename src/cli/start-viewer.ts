@@ -1,9 +1,9 @@
 /* What `ui` and `run --ui` share. */
 import open from 'open';
-import type { ViewerOptions } from './viewer-options.js';
 import type { FollowedFile } from '../viewer/server/followed-file.js';
 import { Viewer } from '../viewer/server/viewer.js';
 import { UsageError } from './command.js';
+import type { ViewerOptions } from './viewer-options.js';
 
 /** Without `--port`, it takes `usualPort` if that is free, so that an open page finds the viewer again. */
 export async function startViewer(files: FollowedFile[], options: ViewerOptions, usualPort: number) {
@@ -15,7 +15,10 @@ export async function startViewer(files: FollowedFile[], options: ViewerOptions,
   });
   // The address is printed as well, so nothing is lost where there is no browser.
   if (options.open && process.stderr.isTTY) {
-    void open(url).then((browser) => browser.on('error', () => {}), () => {});
+    void open(url).then(
+      (browser) => browser.on('error', () => {}),
+      () => {},
+    );
   }
   return { viewer, url };
 }

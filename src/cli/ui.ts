@@ -37,7 +37,9 @@ export const ui: Command = async (args) => {
 
   const { viewer, url } = await startViewer(files, options, OTLP_PORT);
   const { stopped } = listenForStop();
-  console.log(`The viewer is at ${url}\nTo send traces to it, set OTEL_EXPORTER_OTLP_ENDPOINT=${url}\nCtrl-C stops it.`);
+  console.log(
+    `The viewer is at ${url}\nTo send traces to it, set OTEL_EXPORTER_OTLP_ENDPOINT=${url}\nCtrl-C stops it.`,
+  );
   await stopped;
   viewer.close();
   return 0;

@@ -12,4 +12,3 @@ export function readViewerOptions({ port, 'no-open': noOpen }: { port?: unknown;
   }
   return { port: text === undefined ? undefined : Number(text), open: !noOpen };
 }
-

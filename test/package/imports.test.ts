@@ -35,7 +35,13 @@ const MAY_IMPORT = {
   node: ['node:*', '@opentelemetry/*', ...LIBRARY, 'runs', '@redis/client', 'hot-shots'],
   testing: ['node:*', '@opentelemetry/*', ...LIBRARY, 'runs', 'node', 'lru-cache', 'vitest'],
   viewer: [
+    'node:*',
     'runs',
+    'node/output/list-price.js',
+    'core/diagnostics.js',
+    'core/errors.js',
+    'lru-cache',
+    'protobufjs/*',
     'core/util/text.js',
     'telemetry/names.js',
     'preact',
@@ -44,7 +50,7 @@ const MAY_IMPORT = {
     'marked',
     'diff',
   ],
-  cli: ['node:*', ...LIBRARY, 'runs', 'node', 'cross-spawn'],
+  cli: ['node:*', ...LIBRARY, 'runs', 'node', 'viewer', 'cross-spawn', 'open'],
 };
 
 const IMPORT = /^(?:import|export) (type )?(?:[\w\s{},*]+ from )?'([^']+)'|\b(?:import|require)\('([^']+)'\)/gm;

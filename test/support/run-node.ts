@@ -42,7 +42,7 @@ export function startNode(args: string[], { env = {}, cwd = ROOT, input, detache
       if (ended && !output.stdout.includes(text)) throw new Error(`ended before "${text}":\n${output.stderr}`);
     }
   };
-  return { child, done, printed };
+  return { child, done, output, printed };
 }
 
 /** Runs Node to its end: `{ stdout, stderr, code, signal }`. */

@@ -89,7 +89,9 @@ export class RunLog {
     for (let each = this.#writers.get(readerId); each; each = each.parent) {
       if (!each.ending && each.busy === undefined) reading.add(each);
     }
-    const failed = [...this.#writers.values()].filter((writer) => !reading.has(writer) && !writer.runningAs && !writer.replaced && interruptionOf(writer));
+    const failed = [...this.#writers.values()].filter(
+      (writer) => !reading.has(writer) && !writer.runningAs && !writer.replaced && interruptionOf(writer),
+    );
     const first = failed.find(({ kind }) => kind !== 'command') ?? failed[0];
     return first && interruptionOf(first);
   }

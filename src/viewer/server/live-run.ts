@@ -108,7 +108,10 @@ export class LiveRun {
     const dropped = `The viewer has dropped ${counted(droppedCount, 'old trace')} to stay within ${whole(MOST_SPANS)} spans and ${MOST_CHARACTERS / 1e6} MB. The totals are for the traces that are left.`;
     const notices = [droppedCount > 0 && dropped, this.#problem].filter((notice) => typeof notice === 'string');
     const running = this.#log.runningWriters().length > 0 && completeness.finished !== false;
-    return { run: runOfTraces(this.#store.traces(), completeness), info: { title: this.#options.title, notices, running } };
+    return {
+      run: runOfTraces(this.#store.traces(), completeness),
+      info: { title: this.#options.title, notices, running },
+    };
   }
 
   #hasEnded({ traceId, spanId }: Span): boolean {

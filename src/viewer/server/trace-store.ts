@@ -42,7 +42,10 @@ export class TraceStore {
 
   /** The last time at which the trace is known to have been running. */
   lastSeen(traceId: string): number {
-    return [...(this.#traces.get(traceId)?.spans.values() ?? [])].reduce((last, { span }) => Math.max(last, span.end), 0);
+    return [...(this.#traces.get(traceId)?.spans.values() ?? [])].reduce(
+      (last, { span }) => Math.max(last, span.end),
+      0,
+    );
   }
 
   /** Adds a span, or replaces the one with its id. */
