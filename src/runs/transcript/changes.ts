@@ -4,7 +4,16 @@ import { commonEnds } from './highlight.js';
 import { isSameButCut, Keys } from './keys.js';
 import { cutAt, messageText, toolText } from './messages.js';
 import type { Link } from './previous-turn.js';
-import { findAnswer, isSamePart, type Placed, type Prompt, placedIn, promptOf, spokenParts } from './prompt.js';
+import {
+  findAnswer,
+  isSamePart,
+  type Placed,
+  type Prompt,
+  placedIn,
+  promptOf,
+  sameStart,
+  spokenParts,
+} from './prompt.js';
 import type { Change, Content, Message, Part, Turn } from './types.js';
 
 /** Past this many edits an exact alignment takes long, and messages are paired by likeness alone. */
@@ -23,14 +32,8 @@ export function compare(prompt: Prompt, { earlier, history }: Link, keys: Keys):
   if (history !== 'resent') return { added: conversation, changes };
 
   const answer = findAnswer(prompt, earlier.turn, keys);
-  let same = 0;
   const end = answer?.from ?? conversation.length;
-  while (
-    same < end &&
-    turn.input[conversation[same] as number] === earlier.turn.input[earlier.conversation[same] ?? -1]
-  ) {
-    same++;
-  }
+  const same = sameStart(prompt, earlier, end);
   const pairs = align(
     placedIn(earlier.turn, earlier.conversation.slice(same)),
     placedIn(turn, conversation.slice(same, end)),

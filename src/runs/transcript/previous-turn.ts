@@ -2,7 +2,7 @@
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import { agentOf, textIn } from '../model/span.js';
 import type { Keys } from './keys.js';
-import { findAnswer, type Prompt, partsIn, spokenParts } from './prompt.js';
+import { findAnswer, type Prompt, partsIn, sameStart, spokenParts } from './prompt.js';
 import type { Message, Turn } from './types.js';
 
 /** Only the latest turns under each key are tried, which keeps the time linear. */
@@ -14,6 +14,17 @@ export interface Link {
   earlier: Prompt<Turn>;
   history: Turn['history'];
 }
+
+interface Candidate {
+  link: Link;
+  /** The first number that differs decides between two candidates. */
+  rank: number[];
+  /** Whether its answer comes back, and with it either its whole prompt or the id of its tool call. */
+  isCertain?: boolean;
+}
+
+/** How strong the signs are that a turn is the one before, weakest first. */
+const SIGN = { sameScope: 1, sharedMessages: 2, answerReturns: 3, answerReturnsInScope: 4 };
 
 /** Takes the turns in the order of their starts. */
 export class Conversations {
@@ -72,24 +83,29 @@ export class Conversations {
 
   #byContent(prompt: Prompt<Turn>, hashes: number[]): Link | undefined {
     const { turn, answers } = prompt;
+    const scopes = scopeKeys(turn);
+    const [latest] = this.#under(scopes[0] as string);
+    let best = latest && this.#rank(prompt, latest);
+    // This is the usual case, in which a long history need not be compared with any other turn.
+    if (best?.isCertain) return best.link;
+
     const longestStart = hashes.findLast((hash, at) => at < hashes.length - 1 && this.#index.has(hash));
     const keys = [
-      ...scopeKeys(turn),
+      ...scopes,
       ...answers.flatMap((range) => this.#answerKeys(partsIn(prompt, range), lastAsked(prompt, range.from))),
       ...hashes.slice(-1),
       ...(longestStart === undefined ? [] : [longestStart]),
       ...unansweredIds(prompt).map((id) => `call ${id}`),
     ];
-    let best: { link: Link; rank: number[] } | undefined;
     for (const earlier of new Set(keys.flatMap((key) => this.#under(key)))) {
-      const found = this.#rank(prompt, earlier);
+      const found = earlier !== latest && this.#rank(prompt, earlier);
       if (found && (!best || isHigher(found.rank, best.rank))) best = found;
     }
     return best?.link;
   }
 
   /** Undefined if `earlier` cannot be the turn before. */
-  #rank(prompt: Prompt<Turn>, earlier: Prompt<Turn>): { link: Link; rank: number[] } | undefined {
+  #rank(prompt: Prompt<Turn>, earlier: Prompt<Turn>): Candidate | undefined {
     const [now, before] = [prompt.turn, earlier.turn];
     const [id, earlierId] = [conversationOf(now), conversationOf(before)];
     if (id && earlierId && id !== earlierId && agentOf(now.span) === agentOf(before.span)) return undefined;
@@ -101,28 +117,33 @@ export class Conversations {
       rank: [strength, score, scope, before.span.start],
     });
 
-    const calls = spokenParts(before.output);
-    if (unansweredIds(prompt).some((each) => calls.some((call) => call.id === each))) {
-      return ranked('provider', scope > 0 ? 4 : 3);
+    const followed = scope > 0 ? SIGN.answerReturnsInScope : SIGN.answerReturns;
+    const said = spokenParts(before.output);
+    if (unansweredIds(prompt).some((each) => said.some((part) => part.id === each))) {
+      return ranked('provider', followed);
     }
     const shared = this.#sharedCount(prompt, earlier);
     const missing = earlier.conversation.length - shared;
     const isRepeat = missing === 0 && shared === prompt.conversation.length;
-    const isAnswered = !isRepeat && findAnswer(prompt, before, this.#keys) !== undefined;
-    const score = shared + Number(isAnswered) - 2 * (missing + Number(calls.length > 0 && !isAnswered));
+    const answer = isRepeat ? undefined : findAnswer(prompt, before, this.#keys);
+    const isAnswered = answer !== undefined;
+    const score = shared + Number(isAnswered) - 2 * (missing + Number(said.length > 0 && !isAnswered));
     const isRetry = isRepeat && shared > 0 && hasEnded && before.span.failed && (scope > 0 || !now.agentRun);
-    if ((isAnswered && (shared > 0 || scope > 0)) || isRetry) return ranked('resent', scope > 0 ? 4 : 3, score);
+    if (isRetry) return ranked('resent', followed, score);
+    if (answer && (shared > 0 || scope > 0)) {
+      const hasCallId = partsIn(prompt, answer).some(({ id }) => id && said.some((part) => part.id === id));
+      return { ...ranked('resent', followed, score), isCertain: missing === 0 || (hasCallId && shared > 0) };
+    }
     if (!hasEnded) return undefined;
     const grows = missing === 0 && prompt.answers.some(({ to }) => to > shared);
-    if (shared > 0 && (scope > 0 || (grows && !now.agentRun))) return ranked('resent', 2, score);
-    return scope > 0 ? ranked('none', 1) : undefined;
+    if (shared > 0 && (scope > 0 || (grows && !now.agentRun))) return ranked('resent', SIGN.sharedMessages, score);
+    return scope > 0 ? ranked('none', SIGN.sameScope) : undefined;
   }
 
   #sharedCount(prompt: Prompt<Turn>, earlier: Prompt<Turn>): number {
     const keyOf = prompt.hasCut || earlier.hasCut ? this.#keys.loose : this.#keys.exact;
-    const messageAt = ({ turn, conversation }: Prompt<Turn>, at: number) => turn.input[conversation[at] ?? -1];
-    let shared = 0;
-    while (messageAt(prompt, shared) && messageAt(prompt, shared) === messageAt(earlier, shared)) shared++;
+    let shared = sameStart(prompt, earlier, prompt.conversation.length);
+    if (shared === earlier.conversation.length) return shared;
     const rest = (of: Prompt<Turn>) =>
       of.conversation.slice(shared).map((index) => keyOf(of.turn.input[index] as Message));
     const counts = new Map<number, number>();

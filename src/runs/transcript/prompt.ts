@@ -29,7 +29,8 @@ export interface Range {
 export function promptOf<Of extends Content>(turn: Of): Prompt<Of> {
   const prompt: Prompt<Of> = { turn, system: [], conversation: [], answers: [], hasGap: false, hasCut: false };
   const { system, conversation, answers } = prompt;
-  for (const [index, message] of turn.input.entries()) {
+  for (let index = 0; index < turn.input.length; index++) {
+    const message = turn.input[index] as Message;
     if (message.role === 'gap') prompt.hasGap = true;
     else (isSystem(message) && conversation.length === 0 ? system : conversation).push(index);
     prompt.hasCut ||= isCut(message);
@@ -45,6 +46,19 @@ export function promptOf<Of extends Content>(turn: Of): Prompt<Of> {
     to = from + 1;
   }
   return prompt;
+}
+
+/** How many messages two conversations share at their start, up to `most`. */
+export function sameStart(one: Prompt, other: Prompt, most: number): number {
+  const end = Math.min(most, other.conversation.length);
+  let count = 0;
+  while (
+    count < end &&
+    one.turn.input[one.conversation[count] as number] === other.turn.input[other.conversation[count] as number]
+  ) {
+    count++;
+  }
+  return count;
 }
 
 export const placedIn = ({ input }: Content, places: readonly number[]): Placed[] =>
