@@ -64,7 +64,7 @@ function select(all: ListedTurn[], file: string, { range, trace }: TranscriptOpt
   if (!first || !last) throw new FileError(`${source} has no chat call`);
   if (!all.some(({ turn }) => hasContent(turn))) {
     throw new FileError(
-      `${source} has no messages. To capture them: spanchain run --capture-content --save ${quote(file)} -- <command>`,
+      `${source} has no messages. To capture them: spanchain run --capture-content --save run.jsonl -- <command>`,
     );
   }
   const selected = range ? all.filter(({ label }) => isWithin(label, range)) : all;

@@ -1,5 +1,5 @@
 /* Finds the content of a span that has it in attributes or events, and gives it the form of `Span.content`. */
-import { ATTRIBUTE } from '../../telemetry/names.js';
+import { ATTRIBUTE, OMITTED_PART } from '../../telemetry/names.js';
 import type { Span, SpanContent, SpanEvent, Values } from '../model/span.js';
 import { fieldsOf, isJson, isJsonStructure, itemsOf, type JsonText } from './json-text.js';
 
@@ -68,7 +68,10 @@ const objectJson = (fields: Record<string, JsonText | undefined>): JsonText =>
     .flatMap(([key, json]) => (json === undefined ? [] : `${JSON.stringify(key)}:${json}`))
     .join()}}`;
 
-const BROKEN_OFF = JSON.stringify({ type: 'omitted', content: '[The rest was cut off by a limit on attribute size]' });
+const BROKEN_OFF = JSON.stringify({
+  type: OMITTED_PART,
+  content: '[The rest was cut off by a limit on attribute size]',
+});
 
 function listOf(value: unknown): JsonText[] | undefined {
   if (value === undefined) return undefined;

@@ -1,4 +1,4 @@
-import { ATTRIBUTE } from '../../telemetry/names.js';
+import { ATTRIBUTE, OMITTED_PART } from '../../telemetry/names.js';
 import { roleOf, type Span, type SpanContent, textIn, toolOf as toolNameOf } from '../model/span.js';
 import { attributeContent } from './attribute-content.js';
 import { isJson, type JsonText, plainText } from './json-text.js';
@@ -8,7 +8,7 @@ import type { Content, Message, Part, Tool } from './types.js';
 
 const LOST_MESSAGE = gapMessage('A message is missing from the file.');
 const LOST_PART = JSON.stringify({
-  type: 'omitted',
+  type: OMITTED_PART,
   content: '[A part of the system prompt is missing from the file]',
 });
 const DROPPED = gapMessage('Messages may be missing: the span had more attributes or events than its SDK keeps.');

@@ -1,12 +1,10 @@
 /* Reads one message or tool, in the shapes of the GenAI conventions, OpenAI, Anthropic, Bedrock or the AI SDK. */
-import { CUT } from '../../telemetry/names.js';
+import { CUT_MARK, OMITTED_PART } from '../../telemetry/names.js';
 import { type Fields, fieldsOf, isJsonStructure, itemsOf, type JsonText, plainText, stringOf } from './json-text.js';
 import type { Message, Part, Tool } from './types.js';
 
-const LEFT_OUT = /…\[[\d,]+ characters left out\]…/;
-
 /** Where a text was cut to fit a size limit, or -1. */
-export const cutAt = (text: string): number => (text.includes(CUT) ? text.indexOf(CUT) : text.search(LEFT_OUT));
+export const cutAt = (text: string): number => text.search(CUT_MARK);
 
 export const gapMessage = (text: string): Message => ({ role: 'gap', parts: [{ type: 'gap', text }] });
 
@@ -14,7 +12,7 @@ const ROLES = new Map(Object.entries({ human: 'user', ai: 'assistant', model: 'a
 
 export function messageOf(json: JsonText, defaultRole: string): Message {
   const fields = fieldsOf(json);
-  if (fields.type === '"omitted"') return { role: 'gap', parts: partsOf(json) };
+  if (stringOf(fields.type) === OMITTED_PART) return { role: 'gap', parts: partsOf(json) };
   const content = fields.parts ?? fields.content;
   if (!(content ?? fields.role ?? fields.tool_calls ?? fields.finish_reason)) {
     return { role: defaultRole, parts: partsOf(json) };
@@ -67,7 +65,7 @@ function partOf(json: JsonText): Part {
       return textPart('reasoning', plainText(text));
     case 'refusal':
       return textPart('refusal', plainText(text));
-    case 'omitted':
+    case OMITTED_PART:
       return { type: 'gap', text: plainText(text).replace(/^\[(.*)\]$/s, '$1.') };
     case 'tool_call':
     case 'tool-call':
@@ -156,7 +154,7 @@ export function toolOf(json: JsonText): Tool | string {
   const inner = stringOf(json);
   if (inner !== undefined) return isJsonStructure(inner) ? toolOf(inner.trim()) : { name: inner };
   const given = fieldsOf(json);
-  if (given.type === '"omitted"') return partOf(json).text;
+  if (stringOf(given.type) === OMITTED_PART) return partOf(json).text;
   const fields = { ...given, ...fieldsOf(given.function) };
   const schema = fields.parameters ?? fields.input_schema ?? fields.inputSchema;
   return {

@@ -7,6 +7,9 @@ import type { Message } from './types.js';
 /** A list that lost items ends up somewhat below the default limit of 64 KB. */
 const NEAR_LIMIT_BYTES = 0.8 * 65_536;
 
+/** Only the versions that mark their cuts write an outline. */
+const mayCutSilently = (span: Span) => isOurs(span) && !(ATTRIBUTE.promptOutline in span.attributes);
+
 function isNearLimit({ attributes }: Span, key: string): boolean {
   const text = textIn(attributes, key) ?? '';
   return text.length * 3 >= NEAR_LIMIT_BYTES && new TextEncoder().encode(text).length >= NEAR_LIMIT_BYTES;
@@ -14,7 +17,7 @@ function isNearLimit({ attributes }: Span, key: string): boolean {
 
 /** A sentence, if messages are or may be missing from the start of `input`. */
 export function lostMessages(span: Span, input: readonly Message[]): string | undefined {
-  if (!isOurs(span) || input.length === 0 || input.some(({ role }) => role === 'gap')) return undefined;
+  if (!mayCutSilently(span) || input.length === 0 || input.some(({ role }) => role === 'gap')) return undefined;
   if (!input.some(isSystem) && (numberIn(span.attributes, ATTRIBUTE.contextSystemTokens) ?? 0) > 0) {
     return 'The system prompt is missing from the file, and so may be the earliest messages.';
   }
@@ -28,6 +31,6 @@ export function lostMessages(span: Span, input: readonly Message[]): string | un
 }
 
 export const lostTools = (span: Span): string | undefined =>
-  isOurs(span) && isNearLimit(span, ATTRIBUTE.toolDefinitions)
+  mayCutSilently(span) && isNearLimit(span, ATTRIBUTE.toolDefinitions)
     ? 'This list may be incomplete: it is near the size limit, at which the first tools are dropped.'
     : undefined;

@@ -16,8 +16,12 @@ export function turnsOf(
   const keys = new Keys();
   const conversations = new Conversations(keys);
   return chatCallsOf(traces).map(({ span, agentRun }) => {
+    const { input, output, tools, toolGaps } = reader.read(span);
     const turn: Turn = {
-      ...reader.read(span),
+      input,
+      output,
+      tools,
+      toolGaps,
       span,
       agentRun,
       previous: undefined,

@@ -97,6 +97,7 @@ describe('a gap stands for', () => {
       'system prompt is missing',
     );
     expect(gapsIn(ours(Array(60).fill(user('x'.repeat(1000)))))[0]).toContain('may be incomplete');
+    expect(gapsIn(ours(Array(60).fill(user('x'.repeat(1000))), { 'spanchain.prompt.outline': '[]' }))).toEqual([]);
     const tools = JSON.stringify(Array(63).fill({ name: 'f', description: 'x'.repeat(1000) }));
     expect(read(ours([], { 'gen_ai.tool.definitions': tools })).toolGaps[0]).toContain('may be incomplete');
   });
