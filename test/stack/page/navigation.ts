@@ -35,6 +35,12 @@ export function navigationTests() {
       expect([await title(), await inView('#cursor'), await inView('#details h2')]).toEqual(['step_100', true, true]);
       await press(...Array(20).fill('ArrowDown'));
       expect([await title(), await inView('#cursor')]).toEqual(['step_120', true]);
+      await press('f', ...Array(30).fill('j'), 'f');
+      await expect.poll(async () => [await title(), await inView('#cursor')]).toEqual(['step_150', true]);
+      await press('f');
+      expect([await inView('#theme'), await inView('text=Expand')]).toEqual([true, true]);
+      await press('f');
+      await expect.poll(() => inView('#cursor')).toBe(true);
       await page.evaluate('location.hash = "abc123"');
       await page.getByRole('alert').waitFor();
       await page.reload();

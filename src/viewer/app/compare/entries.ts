@@ -1,5 +1,6 @@
 /* Sets what is new in one turn against what is new in another. */
 import { diffArrays } from 'diff';
+import { highlight } from '../../../runs/transcript/highlight.js';
 import { indentJson } from '../../../runs/transcript/json-text.js';
 import type { Message } from '../../../runs/transcript/types.js';
 import { speakerOf } from '../conversation/message.js';
@@ -25,6 +26,12 @@ function textOf({ parts, stopped }: Message): string {
   return [...texts, ...(stopped ? [`(${stopped})`] : [])].join('\n');
 }
 
+/** Only the edits, or a difference between the two runs' prompts would come back on every turn that edits them. */
+const editsIn = (before: string, after: string): string =>
+  highlight(before, after)
+    .flatMap(({ type, text }) => (type === 'same' ? [] : `${type === 'added' ? '+' : '−'} ${text}`))
+    .join('\n');
+
 function entriesOf(node: SpanNode | undefined, isFirst: boolean): Entry[] {
   if (!node) return [];
   const { turn } = readTurn(node);
@@ -40,7 +47,7 @@ function entriesOf(node: SpanNode | undefined, isFirst: boolean): Entry[] {
     })),
     ...(isWhole ? [] : turn.changes).map(({ type, subject, name, before, after }) => ({
       label: `${subject === 'tool' ? `tool ${name}` : subject}, ${type}`,
-      text: after || before,
+      text: type === 'edited' ? editsIn(before, after) : after || before,
     })),
     ...sent.map((message) => ({ label: speakerOf(message), text: textOf(message) })),
     ...turn.output.map((message) => ({ label: 'answer', text: textOf(message) })),

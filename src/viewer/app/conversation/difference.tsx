@@ -4,40 +4,48 @@ import type { Segment } from '../../../runs/transcript/highlight.js';
 import { hasMatch } from '../state/search.js';
 import { Highlighted } from '../ui/highlight.js';
 
-/** How many characters are kept at each end of a long stretch. */
-const KEPT = { same: 120, removed: 600, added: 600 };
+const UNCHANGED = { characters: 100, lines: 2 };
+const CHANGED = { characters: 600, lines: 12 };
+/** Leaving out fewer characters than this saves no room. */
+const SHORTEST_GAP = 60;
+const TAGS = { same: 'span', removed: 'del', added: 'ins' } as const;
 
-const isLong = ({ type, text }: Segment) => text.length > 3 * KEPT[type] && !hasMatch(text);
+/** What is kept of a long stretch: its two ends, or of an unchanged one only the ends that touch a difference. */
+function shortened({ type, text }: Segment, at: number, all: Segment[]) {
+  const { characters, lines } = type === 'same' ? UNCHANGED : CHANGED;
+  const isContext = type === 'same' && all.length > 1;
+  const first = text.slice(0, characters).replace(/[\ud800-\udbff]$/, '');
+  const last = text.slice(-characters).replace(/^[\udc00-\udfff]/, '');
+  const start = isContext && at === 0 ? '' : first.split('\n').slice(0, lines).join('\n');
+  const end = isContext && at === all.length - 1 ? '' : last.split('\n').slice(-lines).join('\n');
+  const count = text.length - start.length - end.length;
+  if (count < SHORTEST_GAP || hasMatch(text)) return undefined;
+  return (
+    <>
+      {start}
+      <small>{counted(count, type === 'same' ? 'unchanged character' : 'more character')}</small>
+      {end}
+    </>
+  );
+}
 
 /** A text with its differences marked. It opens on them: long stretches between them are left out until asked for. */
 export function Difference({ segments }: { segments: Segment[] }) {
   const [isWhole, setWhole] = useState(false);
+  const short = segments.map(shortened);
   return (
     <>
       <div class="text difference" dir="auto">
-        {segments.map((segment, at) => {
-          const { type, text } = segment;
-          const Tag = type === 'added' ? 'ins' : type === 'removed' ? 'del' : 'span';
-          const isOpenEnded = type === 'same' && segments.length > 1;
-          const start = isOpenEnded && at === 0 ? '' : text.slice(0, KEPT[type]).replace(/[\ud800-\udbff]$/, '');
-          const end =
-            isOpenEnded && at === segments.length - 1 ? '' : text.slice(-KEPT[type]).replace(/^[\udc00-\udfff]/, '');
-          const skipped = counted(
-            text.length - start.length - end.length,
-            type === 'same' ? 'unchanged character' : 'more character',
-          );
+        {segments.map(({ type, text }, at) => {
+          const Tag = TAGS[type];
           return (
-            <Tag key={at} class={/^\s*\n\s*$/.test(text.slice(0, 100)) ? 'line-break' : undefined}>
-              {isWhole || !isLong(segment) ? (
-                <Highlighted text={text} />
-              ) : (
-                [start, <small key="">{skipped}</small>, end]
-              )}
+            <Tag key={at} class={text.includes('\n') && !text.trim() ? 'line-break' : undefined}>
+              {(!isWhole && short[at]) || <Highlighted text={text} />}
             </Tag>
           );
         })}
       </div>
-      {segments.some(isLong) && (
+      {short.some(Boolean) && (
         <button type="button" class="link" aria-expanded={isWhole} onClick={() => setWhole(!isWhole)}>
           {isWhole ? 'Show less' : 'Show the whole text'}
         </button>
