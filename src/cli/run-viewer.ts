@@ -1,9 +1,9 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { firstCharacters } from '../core/util/text.js';
 import { VIEWER_VARIABLE } from '../runs/ending/records.js';
-import { FollowedFile } from '../viewer/server/followed-file.js';
+import { RotatingFile } from '../viewer/server/rotating-file.js';
 import { listenForStop, startViewer } from './start-viewer.js';
 import type { ViewerOptions } from './viewer-options.js';
 
@@ -16,12 +16,12 @@ const USUAL_PORT = 4319;
  */
 export async function startRunViewer(command: string, options: ViewerOptions) {
   const folder = mkdtempSync(join(tmpdir(), 'spanchain-viewer-'));
-  const removeFolder = () => rmSync(folder, { recursive: true, force: true });
+  // A process that outlives the command may create the file again while the folder is being removed.
+  const removeFolder = () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   process.on('exit', removeFolder);
   const path = join(folder, 'run.jsonl');
-  writeFileSync(path, '');
   const title = firstCharacters(command, 80);
-  const { viewer, url } = await startViewer([new FollowedFile(path, { title, restarts: true })], options, USUAL_PORT);
+  const { viewer, url } = await startViewer([new RotatingFile(path, title)], options, USUAL_PORT);
   process.env[VIEWER_VARIABLE] = path;
   console.error(`spanchain: the viewer is at ${url}`);
 

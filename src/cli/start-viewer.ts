@@ -1,12 +1,12 @@
 /* What `ui` and `run --ui` share. */
 import open from 'open';
-import type { FollowedFile } from '../viewer/server/followed-file.js';
+import type { RunSource } from '../viewer/server/file-reader.js';
 import { Viewer } from '../viewer/server/viewer.js';
 import { UsageError } from './command.js';
 import type { ViewerOptions } from './viewer-options.js';
 
 /** Without `--port`, it takes `usualPort` if that is free, so that an open page finds the viewer again. */
-export async function startViewer(files: FollowedFile[], options: ViewerOptions, usualPort: number) {
+export async function startViewer(files: RunSource[], options: ViewerOptions, usualPort: number) {
   const viewer = new Viewer(files);
   const url = await viewer.listen(options.port ?? usualPort).catch((cause: NodeJS.ErrnoException) => {
     if (options.port === undefined) return viewer.listen(0);

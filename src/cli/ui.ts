@@ -30,7 +30,7 @@ export const ui: Command = async (args) => {
   const hasShortTitles = new Set(positionals.map((path) => basename(path))).size === positionals.length;
   const files: FollowedFile[] = [];
   for (const path of positionals) {
-    const file = new FollowedFile(path, { title: hasShortTitles ? basename(path) : path });
+    const file = new FollowedFile(path, hasShortTitles ? basename(path) : path);
     await readingRun(path, () => file.start());
     files.push(file);
   }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -91,6 +91,35 @@ describe.concurrent('spanchain run --ui', () => {
     expect(page.text()).toContain('Second try');
     viewer.child.kill('SIGTERM');
     expect((await viewer.done).stderr).not.toContain('The viewer stays');
+  });
+
+  test('rotates its temporary file, and loses no span of two processes', async (context) => {
+    const app = `import { fork } from 'node:child_process'; import { readdirSync, statSync } from 'node:fs';
+      import { wrapTool } from 'spanchain';
+      const name = process.argv[2] ?? 'parent';
+      if (name === 'parent') fork('app.mjs', ['child']);
+      const step = wrapTool({ name }, async (at) => name + at + 'x '.repeat(250_000));
+      const file = 'tmp/' + readdirSync('tmp').find((each) => each.startsWith('spanchain-viewer')) + '/run.jsonl';
+      for (let at = 0; at < 50; at++) {
+        await step(at);
+        // Waiting for the viewer makes the sizes independent of the machine's speed.
+        while (statSync(file, { throwIfNoEntry: false })?.size > 16e6) await new Promise((done) => setTimeout(done, 20));
+      }`;
+    const cwd = appFolder(context, { 'app.mjs': app, 'tmp/.keep': '' });
+    const env = { TMPDIR: join(cwd, 'tmp') };
+    const viewer = await startViewer(context, ['run', '--ui', '--port=0', 'node', 'app.mjs'], { cwd, env });
+    await until(() => expect(viewer.output.stderr).toContain('The viewer stays at'));
+    const page = await viewer.open();
+    await until(() => expect(page.overview()).toMatchObject({ spanCount: 100, running: false, notices: [] }));
+    expect(page.overview().warning).toBeUndefined();
+    expect(new Set(page.text().match(/(parent|child)\d+x/g)).size).toBe(100);
+
+    const folder = join(
+      env.TMPDIR,
+      readdirSync(env.TMPDIR).find((name) => name.startsWith('spanchain-viewer')),
+    );
+    const sizes = readdirSync(folder).map((name) => statSync(join(folder, name)).size);
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(35e6);
   });
 
   test.for([

@@ -15,7 +15,7 @@ export interface Snapshot {
   info: { title: string; notices: string[]; running: boolean };
 }
 
-export interface LiveRunOptions {
+interface LiveRunOptions {
   title: string;
   /** The app may restart many times, as under `--watch`. Only its latest start then counts for how the run ended. */
   restarts?: boolean;
@@ -66,8 +66,13 @@ export class LiveRun {
     }
   }
 
-  /** Says why nothing more is read. */
+  get isStopped(): boolean {
+    return this.#problem !== undefined;
+  }
+
+  /** Records why nothing more is read. The first reason is kept. */
   stop(problem: string): void {
+    if (this.isStopped) return;
     this.#problem = problem;
     this.#snapshot = undefined;
   }

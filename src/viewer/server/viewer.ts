@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { guard } from '../../core/diagnostics.js';
 import { livePage } from '../../runs/page/page.js';
-import type { FollowedFile } from './followed-file.js';
+import type { RunSource } from './file-reader.js';
 import { LiveRun } from './live-run.js';
 import { OTLP_ROUTE, receiveOtlp } from './otlp-receiver.js';
 import { isFromOwnSite } from './own-site.js';
@@ -23,7 +23,7 @@ const HEADERS = {
 
 /** The local server. It shows a run for each file that it follows, and one for the spans that are sent to it. */
 export class Viewer {
-  readonly #files: readonly FollowedFile[];
+  readonly #files: readonly RunSource[];
   readonly #received = new LiveRun({ title: 'Received over OTLP' });
   readonly #pages = new Set<PageConnection>();
   readonly #html = livePage();
@@ -31,7 +31,7 @@ export class Viewer {
   #timer: NodeJS.Timeout | undefined;
   #polling: Promise<unknown> = Promise.resolve();
 
-  constructor(files: readonly FollowedFile[]) {
+  constructor(files: readonly RunSource[]) {
     this.#files = files;
   }
 
