@@ -29,7 +29,7 @@ export function Notices() {
 export const EmptyState = () => (
   <section id="empty">
     <h2>Waiting for the first trace</h2>
-    <p>Calls appear here as they start. If your app is already running, make it call a model.</p>
+    <p>If your app is already running, make it call a model.</p>
     <p>To start a Node app together with a viewer:</p>
     <pre>npx spanchain run --ui -- node app.js</pre>
     <p>To send traces here from any app that uses OpenTelemetry:</p>

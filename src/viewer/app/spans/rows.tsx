@@ -94,12 +94,10 @@ function SpanCells({ node }: { node: SpanNode }) {
   const turn = turnNumberOf(node);
   const seconds = running ? Math.max(span.seconds, trace.start + trace.seconds - span.start) : span.seconds;
   const waiting = Math.min(Math.max(firstChunk, 0), seconds);
-  const bar = (look: string, start: number, long: number) => (
-    <i
-      class={look}
-      style={{ left: length((span.start - trace.start + start) / trace.seconds), width: length(long / trace.seconds) }}
-    />
-  );
+  const bar = (look: string, start: number, long: number) => {
+    const left = length((span.start - trace.start + start) / trace.seconds);
+    return <i class={look} style={{ '--left': left, width: length(long / trace.seconds) }} />;
+  };
   return (
     <>
       <div class="label">
