@@ -12,6 +12,9 @@ import { findProgram } from '../programs.js';
 
 export const SIZES = { desktop: { width: 1280, height: 720 }, phone: { width: 390, height: 844 } };
 
+/** The size at which pages open. Most groups of tests run once for each size. */
+export const screen = { size: 'desktop' };
+
 /** The request handlers of the server, by path. */
 const routes = new Map();
 let browser;
@@ -55,20 +58,19 @@ export function runIn(text) {
 let spare;
 
 /** Opens an address. The test fails if the page asks for anything outside it, or reports a fault that is not `allowed`. */
-export async function visit(url, { size = 'desktop', hash = '', colorScheme = 'light', allowed = /$^/, ...own } = {}) {
-  // A new tab takes longer than most tests do, so they take turns with one.
-  const isOwn = Object.keys(own).length > 0;
-  const page = isOwn ? await browser.newPage(own) : (spare ?? (await context.newPage()));
-  if (!isOwn) spare = undefined;
+export async function visit(url, { size = screen.size, hash = '', colorScheme = 'light', allowed = /$^/ } = {}) {
+  // A new tab takes longer than most tests do, so tests reuse one.
+  const page = spare ?? (await context.newPage());
+  spare = undefined;
   const faults = [];
-  page.setDefaultTimeout(15_000);
+  page.setDefaultTimeout(30_000);
   page.on('request', (request) => request.url().startsWith(url) || faults.push(request.url()));
   page.on('pageerror', (error) => faults.push(error));
   page.on('console', (message) => allowed.test(message.text()) || faults.push(message.text()));
   onTestFinished(async () => {
     await page.evaluate('localStorage.clear()');
     await page.removeAllListeners();
-    if (isOwn || spare) await page.close();
+    if (spare) await page.close();
     else {
       await page.goto('about:blank');
       spare = page;
@@ -86,6 +88,8 @@ export async function visit(url, { size = 'desktop', hash = '', colorScheme = 'l
     rows: () => texts('.row:not(.heading) .name'),
     title: async () => (await texts('#details h2 > *')).filter(Boolean).join(' '),
     tab: (name) => page.getByRole('tab', { name }).click(),
+    /** On a phone, the pane below the waterfall starts closed. */
+    openOnPhone: (name) => size === 'phone' && page.getByRole('tab', { name }).click(),
     press: async (...keys) => {
       for (const key of keys) await page.keyboard.press(key);
     },
@@ -108,3 +112,6 @@ export async function open(saved, options?) {
   const runs = [saved].flat().map(async (text, at) => ({ run: await runIn(text), title: `run ${at + 1}` }));
   return visit(serve({ '': asHtml(pageOf(await Promise.all(runs))) }), options);
 }
+
+/** `expect.poll` gives up after a second, which is too soon for a browser on a busy machine. */
+export const poll = (read) => expect.poll(read, { timeout: 30_000 });

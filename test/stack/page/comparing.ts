@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { cliWith, SUPPORT, saved } from '../../runs/files.js';
-import { open, SIZES, visit } from './browser.js';
+import { open, SIZES, screen, visit } from './browser.js';
 import { orders } from './conversations.js';
 
 const BEFORE = orders(3, { prompt: () => 'Refund in cents.' });
@@ -34,18 +34,18 @@ export function comparingTests() {
     await page.locator('#comparison').waitFor();
   });
 
-  test.for(Object.keys(SIZES))('two traces of one run are compared by key (%s)', async (size) => {
-    const { page, texts, press, inView } = await open(saved(BEFORE, AFTER), { size });
+  test('two traces of one run are compared by key', async () => {
+    const { page, texts, press, inView } = await open(saved(BEFORE, AFTER));
     await press('c');
     expect((await texts('.pair :is(del, ins)')).slice(0, 2)).toEqual(['cent', 'dollar']);
     const [left, right] = await Promise.all(
       ['del', 'ins'].map((tag) => page.locator(`.pair ${tag}`).first().boundingBox()),
     );
-    expect([left.x < SIZES[size].width / 2, right.x > SIZES[size].width / 2, await inView('.pair ins')]).toEqual([
-      true,
-      true,
-      true,
-    ]);
+    expect([
+      left.x < SIZES[screen.size].width / 2,
+      right.x > SIZES[screen.size].width / 2,
+      await inView('.pair ins'),
+    ]).toEqual([true, true, true]);
     await page
       .getByRole('button', { name: /equal items/ })
       .first()

@@ -1,8 +1,10 @@
-/* These assert what is drawn. With PAGE_TIMES=1 they also print the processor time of each step. */
+/* These check what is drawn. scripts/viewer/measure.js measures how long it takes. */
 import { expect, test } from 'vitest';
 import { runOf } from '../../../src/runs/model/run.js';
 import { PageFeed } from '../../../src/runs/page/feed.js';
 import { livePage } from '../../../src/runs/page/page.js';
+import { agent, requestOf, spansOf, tool } from '../../runs/files.js';
+import { startViewer } from '../../support/viewer.js';
 import { asHtml, serve, visit } from './browser.js';
 import { assistant, call, result, results, system, user } from './conversations.js';
 
@@ -48,20 +50,13 @@ export function largeTests() {
   test.for(Object.keys(RUNS))('%s can be read while an update arrives', async (name) => {
     const traces = RUNS[name]();
     const newest = traces.at(-1);
-    const times = {};
-    const inNode = (step, action) => {
-      const start = process.cpuUsage();
-      const value = action();
-      times[step] = Math.round(process.cpuUsage(start).user / 1000);
-      return value;
-    };
     const feed = new PageFeed();
     const messageOf = (run) => `data: ${JSON.stringify({ run: 0, update: feed.update(run, { title: name }) })}\n\n`;
     const earlier = runOf(traces.with(-1, newest.slice(0, -2)), COMPLETE);
-    const first = inNode('first update, in Node', () => messageOf(earlier));
+    const first = messageOf(earlier);
     const later = runOf(traces, COMPLETE);
     later.traces = [...earlier.traces.slice(0, -1), later.traces.at(-1)];
-    const second = inNode('next update, in Node', () => messageOf(later));
+    const second = messageOf(later);
     expect(second.length).toBeLessThan(20_000);
 
     let stream;
@@ -70,37 +65,46 @@ export function largeTests() {
       stream.write(': nothing yet\n\n');
     };
     const { page, press, texts, tab, inView } = await visit(serve({ '': asHtml(livePage()), events }));
+    page.setDefaultTimeout(120_000);
     await page.locator('#empty').waitFor();
-    const session = await page.context().newCDPSession(page);
-    await session.send('Performance.enable', { timeDomain: 'threadTicks' });
-    const metric = async (wanted) =>
-      (await session.send('Performance.getMetrics')).metrics.find(({ name }) => name === wanted).value;
-    const drawn = async (step, action) => {
-      const start = await metric('TaskDuration');
-      await action();
-      await page.evaluate('new Promise((done) => requestAnimationFrame(() => setTimeout(done)))');
-      times[step] = Math.round(((await metric('TaskDuration')) - start) * 1000);
-    };
-    await drawn('open', async () => {
-      stream.write(first);
-      await page.waitForFunction('window.cursor', undefined, { timeout: 120_000 });
-    });
-    await drawn('next turn', () => press(']'));
-    await drawn('update', async () => {
-      stream.write(second);
-      await page.waitForFunction(`about.textContent.includes('${traces.flat().length.toLocaleString('en-US')} spans')`);
-    });
+    stream.write(first);
+    await page.locator('#cursor').waitFor();
+    await press(']');
+    stream.write(second);
+    await page.locator('#about', { hasText: `${traces.flat().length.toLocaleString('en-US')} spans` }).waitFor();
+
     const word = `parcel_${traces.length - 1}_${(newest.length - 1) / 2 - 2}_`;
-    await drawn('search', () => page.getByRole('searchbox').fill(word));
-    await drawn('go to the match', () => press('Enter'));
+    await page.getByRole('searchbox').fill(word);
+    await press('Enter');
     expect([await texts('#matches'), await texts('#panel mark')]).toEqual([['1 match'], [word]]);
-    await drawn('end the search', () => press('Escape'));
-    await drawn('previous turn', () => press('['));
-    await drawn('conversation', () => tab('Conversation'));
+    await press('Escape', '[');
+    await tab('Conversation');
     expect(await inView('.turn[aria-current=true] .message')).toBe(true);
-    await drawn('fold', () => page.getByRole('button', { name: /fold all/i }).click());
+    await page.getByRole('button', { name: /fold all/i }).click();
     expect(await page.locator('*').count()).toBeLessThan(3000);
-    const megabytes = { sent: first.length / 1e6, heap: (await metric('JSHeapUsedSize')) / 1e6 };
-    if (process.env.PAGE_TIMES) console.log(name, { milliseconds: times, megabytes });
+  });
+
+  test('past 100,000 spans the viewer drops its oldest traces, and the page says so', async (context) => {
+    const { url } = await startViewer(context, ['ui', '--port=0']);
+    const traces = Array.from({ length: 102 }, (_, at) => agent(`Agent ${at}`, Array(999).fill(tool('step'))));
+    const spans = spansOf(...traces);
+    const send = async (from, to) => {
+      const body = JSON.stringify(requestOf(spans.slice(from, to)));
+      const headers = { 'content-type': 'application/json' };
+      expect((await fetch(`${url}/v1/traces`, { method: 'POST', headers, body })).status).toBe(200);
+    };
+    for (let from = 0; from < 100_000; from += 10_000) await send(from, from + 10_000);
+    const { page, texts } = await visit(url);
+    page.setDefaultTimeout(120_000);
+    await page.locator('#about', { hasText: '100 traces · 100,000 spans' }).waitFor();
+    expect([await texts('#notices'), (await texts('.heading .name'))[0]]).toEqual([[''], 'Agent 0']);
+
+    // A late span of a dropped trace must not bring a part of that trace back.
+    await send(100_000, 101_000);
+    await send(0, 1);
+    await send(101_000, 102_000);
+    await page.getByText('dropped 2 old traces to stay within 100,000 spans').waitFor();
+    expect((await texts('#about'))[0]).toContain('100 traces · 100,000 spans');
+    expect((await texts('.heading .name'))[0]).toBe('Agent 2');
   });
 }

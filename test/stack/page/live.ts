@@ -4,7 +4,7 @@ import { walk } from '../../../src/runs/model/span-tree.js';
 import { PageFeed } from '../../../src/runs/page/feed.js';
 import { livePage } from '../../../src/runs/page/page.js';
 import { saved } from '../../runs/files.js';
-import { asHtml, runIn, SIZES, serve, visit } from './browser.js';
+import { asHtml, runIn, serve, visit } from './browser.js';
 import { filler, orders } from './conversations.js';
 
 /** A stand-in for the viewer's server, with which a test decides exactly what each update holds. */
@@ -70,12 +70,14 @@ export function liveTests() {
     ]);
   });
 
-  test.for(Object.keys(SIZES))('updates move neither selection, scroll, folds nor focus (%s)', async (size) => {
+  test('updates move neither selection, scroll, folds nor focus', async () => {
     const long = orders(20, { prompt: () => filler(100) });
-    const { page, texts, traces, show, press, title, focused, scrollTop } = await feeding(
-      [orders(3), orders(2), long, orders(1)],
-      { size },
-    );
+    const { page, texts, traces, show, press, title, focused, scrollTop } = await feeding([
+      orders(3),
+      orders(2),
+      long,
+      orders(1),
+    ]);
     const [dropped, folded, read, added] = traces;
     await show([dropped, folded, read.slice(0, 31)]);
     await page.locator('#tree').press('Home');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { agent, chat, finding, SUPPORT, saved, tool } from '../../runs/files.js';
-import { open, SIZES } from './browser.js';
+import { open, poll } from './browser.js';
 import { assistant, filler, orders, turn, user } from './conversations.js';
 
 const idOf = (count) => `#${count.toString(16).padStart(16, '0')}`;
@@ -25,36 +25,33 @@ export function navigationTests() {
     expect(await rows()).toHaveLength(8);
   });
 
-  test.for(Object.keys(SIZES))(
-    'the selection is scrolled into view, and an unknown id gets a notice (%s)',
-    async (size) => {
-      const { page, texts, title, press, inView } = await open(saved(agent('Long', steps(200))), {
-        size,
-        hash: idOf(102),
-      });
-      expect([await title(), await inView('#cursor'), await inView('#details h2')]).toEqual(['step_100', true, true]);
-      await press(...Array(20).fill('ArrowDown'));
-      expect([await title(), await inView('#cursor')]).toEqual(['step_120', true]);
-      await press('f', ...Array(30).fill('j'), 'f');
-      await expect.poll(async () => [await title(), await inView('#cursor')]).toEqual(['step_150', true]);
-      await press('f');
-      expect([await inView('#theme'), await inView('text=Expand')]).toEqual([true, true]);
-      await press('f');
-      await expect.poll(() => inView('#cursor')).toBe(true);
-      await page.evaluate('location.hash = "abc123"');
-      await page.getByRole('alert').waitFor();
-      await page.reload();
-      expect(await texts('#details')).toEqual([expect.stringContaining('no span with the id abc123')]);
-      expect(await inView('[role=alert]')).toBe(true);
-    },
-  );
+  test('the selection is scrolled into view, and an unknown id gets a notice', async () => {
+    const { page, texts, title, press, inView } = await open(saved(agent('Long', steps(200))), {
+      hash: idOf(102),
+    });
+    expect([await title(), await inView('#cursor'), await inView('#details h2')]).toEqual(['step_100', true, true]);
+    await press(...Array(20).fill('ArrowDown'));
+    expect([await title(), await inView('#cursor')]).toEqual(['step_120', true]);
+    await press('f', ...Array(30).fill('j'), 'f');
+    await poll(async () => [await title(), await inView('#cursor')]).toEqual(['step_150', true]);
+    await press('f');
+    expect([await inView('#theme'), await inView('text=Expand')]).toEqual([true, true]);
+    await press('f');
+    await poll(() => inView('#cursor')).toBe(true);
+    await page.evaluate('location.hash = "abc123"');
+    await page.getByRole('alert').waitFor();
+    await page.reload();
+    expect(await texts('#details')).toEqual([expect.stringContaining('no span with the id abc123')]);
+    expect(await inView('[role=alert]')).toBe(true);
+  });
 
   test("a click on the most expensive trace shows that trace's details, address and chart", async () => {
     const traces = Array.from({ length: 25 }, (_, at) => {
       const usd = at === 17 ? 1 : 0.01;
       return agent(`Agent ${at}`, Array(at === 17 ? 2 : 3).fill(chat({ usd })));
     });
-    const { page, texts, title } = await open(saved(...traces));
+    const { page, texts, title, openOnPhone } = await open(saved(...traces));
+    await openOnPhone('Context');
     await page.getByLabel('Order of the traces').selectOption('Highest cost first');
     await page.locator('.heading').first().click();
     expect([await title(), await texts('.legend b'), await page.locator('.column').count()]).toEqual([
@@ -66,13 +63,16 @@ export function navigationTests() {
   });
 
   test('arrows scroll a long message, focus outlasts "Show earlier", and the chart is one stop', async () => {
-    const { page, title, press, focused, scrollTop, texts } = await open(saved(orders(30)), { hash: idOf(2 * 30) });
+    const { page, title, press, focused, scrollTop, texts, openOnPhone } = await open(saved(orders(30)), {
+      hash: idOf(2 * 30),
+    });
+    await openOnPhone('Context');
     await page.getByRole('button', { name: /earlier messages/ }).press('Enter');
     expect(await focused()).toBe('Hide 59 earlier messages');
     await press('ArrowDown', 'ArrowDown');
-    await expect.poll(() => scrollTop('#panel')).toBeGreaterThan(0);
+    await poll(() => scrollTop('#panel')).toBeGreaterThan(0);
     await press('ArrowUp', 'ArrowUp', 'ArrowUp');
-    await expect.poll(() => scrollTop('#panel')).toBe(0);
+    await poll(() => scrollTop('#panel')).toBe(0);
     expect(await title()).toBe('Turn 30 gpt-4o');
 
     await page.locator('#search').focus();
@@ -109,7 +109,8 @@ export function navigationTests() {
       agent('A', [long()]),
       agent('B', [long({ events: [finding('output_truncated', 'max_tokens')] })]),
     );
-    const { page, title, scrollTop } = await open(run, { hash: idOf(2), colorScheme: 'dark' });
+    const { page, title, scrollTop, openOnPhone } = await open(run, { hash: idOf(2), colorScheme: 'dark' });
+    await openOnPhone('Findings');
     await page.locator('#panel').evaluate((panel) => panel.scrollTo(0, 1500));
     expect(await scrollTop('#panel')).toBe(1500);
     await page.getByRole('button', { name: 'Fold all' }).click();
@@ -117,7 +118,7 @@ export function navigationTests() {
     expect([await title(), await scrollTop('#panel')]).toEqual(['Turn 2 gpt-4o', 0]);
     expect(await page.locator('#cursor .number').textContent()).toBe('2');
     await page.goBack();
-    await expect.poll(title).toBe('Turn 1 gpt-4o');
+    await poll(title).toBe('Turn 1 gpt-4o');
     await page.goForward();
 
     const brightness = async () =>

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
 import { agent, chat, finding, SUPPORT, saved, span } from '../../runs/files.js';
-import { open, SIZES } from './browser.js';
+import { open, SIZES, screen } from './browser.js';
 
 export function overviewTests() {
   test('the overview has the totals, the costs and the stacked context', async () => {
-    const { page, texts, tab } = await open(saved(SUPPORT));
+    const { page, texts, tab, inView } = await open(saved(SUPPORT));
+    expect(await inView('.tile:last-child strong')).toBe(true);
     expect(await texts('.tile strong')).toEqual(['$0.042', '$0.0040', '6,000', '300', '3', '2', '1']);
     expect(await texts('.row .badge')).toEqual([
       '1 error',
@@ -45,7 +46,8 @@ export function overviewTests() {
 
   test('one conversation over 30 runs of an agent has 30 bars', async () => {
     const attributes = { 'gen_ai.conversation.id': 'thread-1' };
-    const { page } = await open(saved(...Array(30).fill(agent('Chat', [chat({ attributes })]))));
+    const { page, openOnPhone } = await open(saved(...Array(30).fill(agent('Chat', [chat({ attributes })]))));
+    await openOnPhone('Context');
     expect(await page.locator('.column').count()).toBe(30);
   });
 
@@ -58,33 +60,28 @@ export function overviewTests() {
     expect(await texts('.row.failed .badge')).toEqual(['503']);
   });
 
-  test.for(Object.keys(SIZES))(
-    'the trace list is named by agent, dated, and has nothing cut or colliding (%s)',
-    async (size) => {
-      const events = [finding('prompt_cache_miss', 'system', 0.001)];
-      const calls = [
-        chat({ input: 9876, output: 9876, usd: 0.0000071, error: 'Down', events }),
-        chat({ input: 1, output: 1, usd: null }),
-      ];
-      const request = (name) => span('POST', {}, { children: [agent(name, calls)] });
-      const { page, texts } = await open(saved(request('Billing support'), request('Triage')), { size });
-      expect(await texts('.heading :is(.name, .badge)')).toEqual(['Billing support', '1 error', 'Triage', '1 error']);
-      expect((await texts('.about'))[0]).toMatch(/^Sep 2\d, 2026, /);
-      const cut = await page
-        .locator('.row :is(.label, .name, .badge, .time, .tokens, .cost)')
-        .evaluateAll((all) =>
-          all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.textContent),
-        );
-      expect(cut).toEqual([]);
-    },
-  );
+  test('the trace list is named by agent, dated, and has nothing cut or colliding', async () => {
+    const events = [finding('prompt_cache_miss', 'system', 0.001)];
+    const calls = [
+      chat({ input: 9876, output: 9876, usd: 0.0000071, error: 'Down', events }),
+      chat({ input: 1, output: 1, usd: null }),
+    ];
+    const request = (name) => span('POST', {}, { children: [agent(name, calls)] });
+    const { page, texts } = await open(saved(request('Billing support'), request('Triage')));
+    expect(await texts('.heading :is(.name, .badge)')).toEqual(['Billing support', '1 error', 'Triage', '1 error']);
+    expect((await texts('.about'))[0]).toMatch(/^Sep 2\d, 2026, /);
+    const cut = await page
+      .locator('.row :is(.label, .name, .badge, .time, .tokens, .cost)')
+      .evaluateAll((all) => all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.textContent));
+    expect(cut).toEqual([]);
+  });
 
-  test('on a phone nothing is wider than the screen', async () => {
+  test('nothing is wider than the screen', async () => {
     const long = 'a_long_name_'.repeat(30);
     const run = saved(agent(long, [chat({ model: long, events: [finding('tool_loop', long, 0.001)] })]), SUPPORT);
-    const { page, tab, inView } = await open(run, { size: 'phone' });
-    await tab('Findings');
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(390);
+    const { page, openOnPhone, inView } = await open(run);
+    await openOnPhone('Findings');
+    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(SIZES[screen.size].width);
     expect([await inView('#theme'), await inView('text=Expand'), await inView('#cursor')]).toEqual([true, true, true]);
   });
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { agent, chat, finding, saved, span, tool } from '../../runs/files.js';
-import { open, SIZES } from './browser.js';
+import { open, poll, SIZES, screen } from './browser.js';
 import { assistant, call, filler, orders, result, results, system, turn, user } from './conversations.js';
 
 const clipboard = (page) => page.evaluate('navigator.clipboard.readText()');
@@ -43,7 +43,7 @@ export function readingTests() {
     expect(await texts('#tools summary b')).toEqual(tools.map(({ name }) => name));
     expect(await texts('.gap')).toEqual(['3 tools were left out.']);
     await page.locator('summary').last().press('Enter');
-    await expect.poll(() => texts('#tools :is(em, .json)')).toEqual(['99', '{"at":99}']);
+    await poll(() => texts('#tools :is(em, .json)')).toEqual(['99', '{"at":99}']);
     await press(']');
     expect(await texts('.gap')).toEqual([expect.stringContaining('The system prompt is missing')]);
   });
@@ -123,33 +123,29 @@ export function readingTests() {
     ]);
     expect(await inView('.turn[aria-current=true] .message')).toBe(true);
     await press('f');
-    expect(await page.locator('#details').boundingBox()).toMatchObject({ x: 0, width: 1280 });
+    expect(await page.locator('#details').boundingBox()).toMatchObject({ x: 0, width: SIZES[screen.size].width });
     await press('Escape');
     expect(await inView('#cursor')).toBe(true);
   });
 
-  test.for(Object.keys(SIZES))(
-    'a cache finding has one badge, and opens on the characters that changed (%s)',
-    async (size) => {
-      const prompt = (at) => `${filler(300)}\nThe time is 10:0${at}.\n${filler(300)}`;
-      const more = (at) => ({ events: at > 0 ? [finding('prompt_cache_miss', 'system', 0.01)] : [] });
-      const { page, texts, tab, title, inView } = await open(saved(orders(4, { prompt, more })), {
-        size,
-        hash: '#0000000000000001',
-      });
-      expect(await texts('.row .badge')).toEqual(['cache miss']);
-      await tab('Attributes');
-      if (size === 'phone') await tab('Findings');
-      await page.getByRole('button', { name: /prompt cache missed/ }).click();
-      expect([await title(), await texts('.change :is(h3, del, ins)')]).toEqual([
-        'Turn 2 gpt-4o',
-        ['The system prompt changed since turn 1', '0', '1'],
-      ]);
-      expect(await inView('ins')).toBe(true);
-      await page.getByRole('button', { name: /prompt cache missed/ }).press('Enter');
-      expect(await texts('del, ins')).toEqual(['1', '2']);
-    },
-  );
+  test('a cache finding has one badge, and opens on the characters that changed', async () => {
+    const prompt = (at) => `${filler(300)}\nThe time is 10:0${at}.\n${filler(300)}`;
+    const more = (at) => ({ events: at > 0 ? [finding('prompt_cache_miss', 'system', 0.01)] : [] });
+    const { page, texts, tab, title, inView, openOnPhone } = await open(saved(orders(4, { prompt, more })), {
+      hash: '#0000000000000001',
+    });
+    expect(await texts('.row .badge')).toEqual(['cache miss']);
+    await tab('Attributes');
+    await openOnPhone('Findings');
+    await page.getByRole('button', { name: /prompt cache missed/ }).click();
+    expect([await title(), await texts('.change :is(h3, del, ins)')]).toEqual([
+      'Turn 2 gpt-4o',
+      ['The system prompt changed since turn 1', '0', '1'],
+    ]);
+    expect(await inView('ins')).toBe(true);
+    await page.getByRole('button', { name: /prompt cache missed/ }).press('Enter');
+    expect(await texts('del, ins')).toEqual(['1', '2']);
+  });
 
   test('an edit of the history is marked, and so is a cache miss between two runs of an agent', async () => {
     const [hello, more] = [assistant('Hello'), user('More')];
@@ -170,12 +166,12 @@ export function readingTests() {
     ]);
   });
 
-  test.for(Object.keys(SIZES))('the notice of missing content is in view, and true (%s)', async (size) => {
-    const without = await open(saved(agent('Bot', [chat()])), { size });
+  test('the notice of missing content is in view, and true', async () => {
+    const without = await open(saved(agent('Bot', [chat()])));
     expect(await without.texts('#no-content')).toEqual([expect.stringContaining('--capture-content')]);
     expect(await without.inView('#no-content')).toBe(true);
     const embedding = chat({ attributes: { 'gen_ai.operation.name': 'embeddings' } });
-    const { texts } = await open(saved(embedding, orders(1)), { size });
+    const { texts } = await open(saved(embedding, orders(1)));
     expect(await texts('#no-content')).toEqual([expect.stringMatching(/^Only chat calls/)]);
   });
 
@@ -195,12 +191,31 @@ export function readingTests() {
     expect((await texts('.row .number')).slice(0, 2)).toEqual(['1', '2']);
   });
 
+  test('a run that the first release saved with content has every message', async () => {
+    const file = new URL('../../runs/fixtures/v1-content.jsonl', import.meta.url);
+    const { texts, tab, press } = await open(readFileSync(file, 'utf8'));
+    await press('[');
+    await tab('Tools 4');
+    expect(await texts('#tools summary b')).toEqual(['find_order', 'list_payments', 'search_policy', 'refund']);
+    await tab('Conversation 5');
+    expect(await texts('.message > :first-child h3')).toEqual([
+      ...['system', 'user', 'assistant'],
+      ...Array(4).fill(['tool', 'assistant']).flat(),
+    ]);
+    expect(await texts('.is-call b')).toEqual(['find_order', 'list_payments', 'search_policy', 'refund', 'refund']);
+    expect((await texts('.is-result'))[0]).toMatch(/"customer": 1234567890123456789,\s+"total": 49\.90,/);
+    expect(await texts('.change ins')).toEqual(['2', '4', '6', '8']);
+    expect((await texts('.markdown pre')).join()).toMatch(/^curl .* "Authorization: Bearer \$TOKEN"$/);
+    expect(await texts('#panel .gap')).toEqual([]);
+  });
+
   test("users' text stays text", async () => {
     const text = '</script><!--<script></body><img src=x onerror="console.log(1)"> $& &amp;';
     const message = { role: text, parts: [{ type: 'text', content: text }, call(text, text, text)] };
     const more = { model: text, tools: [{ name: text }], events: [finding(text, text, 1, text)], error: text };
     const run = agent(text, [turn([message], undefined, { ...more, attributes: { [text]: text } })]);
-    const { page, texts, rows, tab } = await open(saved(run));
+    const { page, texts, rows, tab, openOnPhone } = await open(saved(run));
+    await openOnPhone('Findings');
     expect(await rows()).toEqual([text, text]);
     expect(await texts('.message h3, .markdown, .part b, .part .text, #findings li small')).toEqual(
       Array(5).fill(text),
