@@ -9,9 +9,9 @@ export const CODE_BLOCK = /^( *)(`{3,}) *(\w*).*\r?\n([\s\S]*?)^\1\2 *$/gm;
 
 /** The Markdown files of the manual. */
 export function manualPages(): string[] {
-  return [ROOT, join(ROOT, 'docs')].flatMap((folder) =>
-    readdirSync(folder)
+  return ['.', 'docs', 'docs/guides', 'docs/reference'].flatMap((folder) =>
+    readdirSync(join(ROOT, folder))
       .filter((name) => name.endsWith('.md'))
-      .map((name) => join(folder, name)),
+      .map((name) => join(ROOT, folder, name)),
   );
 }

@@ -21,9 +21,10 @@ describe.concurrent('spanchain', () => {
     expect(await cli(args)).toMatchObject({ code: 0, stdout: expect.stringContaining(text), stderr: '' });
   });
 
-  test('docs/cli.md lists the flags of run', async () => {
+  test('docs/reference/cli.md lists the flags of run', async () => {
     const flags = (text, pattern) => [...text.matchAll(pattern)].map(([, flag]) => flag);
-    const documented = flags(readFileSync(join(ROOT, 'docs/cli.md'), 'utf8'), /^\| `(--[^`]+)` \|/gm);
+    const [section] = /^## run$.+?^## /ms.exec(readFileSync(join(ROOT, 'docs/reference/cli.md'), 'utf8'));
+    const documented = flags(section, /^\| `(--[^`]+)` \|/gm);
     expect(documented).toContain('--max-retries <n>');
     expect(documented).toEqual(flags((await cli(['run', '--help'])).stdout, /^ {2}(--\S+(?: <\w+>)?)/gm));
   });

@@ -229,7 +229,9 @@ describe.concurrent('a whole run', () => {
   });
 
   test("is gated by the manual's recipe, with no provider and no config module", async (context) => {
-    const recipe = /### In CI.+?```yaml\n(.+?)```/s.exec(readFileSync(join(ROOT, 'docs/runs.md'), 'utf8'))[1];
+    const recipe = /### In CI.+?```yaml\n(.+?)```/s.exec(
+      readFileSync(join(ROOT, 'docs/guides/saved-runs.md'), 'utf8'),
+    )[1];
     const steps = [...recipe.matchAll(/npx spanchain (.*?)(?: > diff\.md)?\n\s+working-directory: (\w+)/g)];
     const agent = (prompt) => `${ASK} await ask('It is ' + new Date() + '. ${prompt}');`;
     const files = { 'before/agent.js': agent('Hi'), 'after/agent.js': agent('Think first') };

@@ -80,8 +80,8 @@ describe('reading SPANCHAIN_*', () => {
     expect(settingWarnings({ OTEL_EXPORTER_OTLP_HEADERS: 'a = b, Authorization=Basic aHVudGVyMg==,' })).toEqual([]);
   });
 
-  test('docs/settings.md has a row for each setting, with an example that is taken, and names no other', () => {
-    const page = readFileSync(join(ROOT, 'docs/settings.md'), 'utf8');
+  test('docs/reference/settings.md has a row for each setting, with an example that is taken, and names no other', () => {
+    const page = readFileSync(join(ROOT, 'docs/reference/settings.md'), 'utf8');
     const rows = [...page.matchAll(/^\| `(SPANCHAIN_\w+)` \| `(.+?)` \|/gm)].map(([, name, example]) => [
       name,
       example,

@@ -70,7 +70,7 @@ const useAndExit = (url, env = {}) =>
 
 /** Adds a user with no more rights than the docs give it, and returns its URL. */
 async function addUser({ cli, port }, ...more) {
-  const [, rights] = /ACL SETUSER app on >password (.*)/.exec(readFileSync(join(ROOT, 'docs/redis.md'), 'utf8'));
+  const [, rights] = /ACL SETUSER app on >password (.*)/.exec(readFileSync(join(ROOT, 'docs/guides/redis.md'), 'utf8'));
   await cli('acl', 'setuser', 'app', 'on', '>p@ss/%', ...rights.split(' '), ...more);
   return `redis://app:${encodeURIComponent('p@ss/%')}@127.0.0.1:${port}`;
 }

@@ -10,7 +10,7 @@ import { findProgram } from './programs.js';
 
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const recipe = (language) =>
-  new RegExp(`### In CI.+?\`\`\`${language}\n(.+?)\`\`\``, 's').exec(read('docs/runs.md'))[1];
+  new RegExp(`### In CI.+?\`\`\`${language}\n(.+?)\`\`\``, 's').exec(read('docs/guides/saved-runs.md'))[1];
 
 test("actionlint accepts the manual's workflow", () => {
   expect(execFileSync(findProgram('actionlint'), ['-'], { input: recipe('yaml'), encoding: 'utf8' })).toBe('');

@@ -20,7 +20,7 @@ export async function startViewer({ onTestFinished }, args, { cwd = ROOT, env = 
 }
 
 /** Keeps what a page would, without a browser. */
-function followEvents(url) {
+export function followEvents(url) {
   const runs = [];
   const parser = createParser({
     onEvent({ data }) {

@@ -5,7 +5,7 @@ import { METRICS } from '../../src/telemetry/metrics/catalogue.js';
 import { LATEST_METRICS } from '../../src/telemetry/metrics/latest-metrics.js';
 import { ATTRIBUTE } from '../../src/telemetry/names.js';
 
-const page = readFileSync(new URL('../../docs/telemetry.md', import.meta.url), 'utf8');
+const page = readFileSync(new URL('../../docs/reference/telemetry.md', import.meta.url), 'utf8');
 const quotedIn = (text) => [...text.matchAll(/`([^`\n]+)`/g)].map(([, name]) => name);
 
 it('has a true row for each metric of the catalogue', () => {

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { makeApp, ROOT, runNode } from '../support/run-node.js';
 
 test('the node:test example in the docs passes', async () => {
-  const page = readFileSync(join(ROOT, 'docs/testing.md'), 'utf8');
+  const page = readFileSync(join(ROOT, 'docs/guides/testing.md'), 'utf8');
   const [, example] = /## With `node:test`\s+```ts(.+?)```/s.exec(page);
   const { folder, remove } = makeApp({ 'example.test.mjs': example });
   onTestFinished(remove);

@@ -1,5 +1,6 @@
 /* Follows docs/tutorial.md from top to bottom, in an empty folder that has only the tarball. */
-import { exec } from 'node:child_process';
+import { exec, spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -7,6 +8,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { CODE_BLOCK } from '../../../scripts/docs/pages.js';
 import { INHERITED, ROOT } from '../../support/run-node.js';
+import { followEvents, until } from '../../support/viewer.js';
 import { env as npmEnv, pack } from './install.js';
 
 const page = readFileSync(join(ROOT, 'docs/tutorial.md'), 'utf8');
@@ -17,6 +19,8 @@ const env = {
   // No test may reach the default port.
   OTEL_TRACES_EXPORTER: 'none',
   OTEL_METRICS_EXPORTER: 'none',
+  // If a replay failed to block a call, it would go here and not to OpenAI.
+  OPENAI_BASE_URL: 'http://127.0.0.1:1/v1',
   npm_config_audit: 'false',
   npm_config_prefer_offline: 'true',
 };
@@ -26,6 +30,34 @@ const shell = (command, cwd) =>
   new Promise((resolve) => {
     exec(`${command} 2>&1`, { cwd, env }, (error, output) => resolve({ code: error ? error.code : 0, output }));
   });
+
+/** Runs a command that leaves the viewer open, checks what the viewer has, and presses Ctrl-C. */
+async function shellWithViewer(command, cwd) {
+  const child = spawn(`${command} 2>&1`, {
+    cwd,
+    env,
+    shell: true,
+    detached: true,
+    stdio: ['ignore', 'pipe', 'ignore'],
+  });
+  const closed = once(child, 'close');
+  let output = '';
+  child.stdout.setEncoding('utf8').on('data', (text) => {
+    output += text;
+  });
+  try {
+    const url = await until(() => /viewer stays at (\S+)/.exec(output)[1]);
+    expect(await (await fetch(url)).text()).toContain('<script');
+    const page = await followEvents(url);
+    await until(() => expect(page.rows()).toHaveLength(8));
+    expect(page.text()).toContain('Where are orders 7, 8 and 9?');
+    expect(JSON.stringify(page.overview())).toContain('prompt cache missed');
+  } finally {
+    process.kill(-child.pid, 'SIGINT');
+    await closed;
+  }
+  return { code: 0, output };
+}
 
 /** A block of code or of changes names its file in a comment on the first line. */
 const fileOf = (text) => /^ ?\/\/ (\S+)/.exec(text)[1];
@@ -40,10 +72,11 @@ function patched(source, diff) {
   }, source);
 }
 
-/** The lines of an output, less what differs from run to run: npm's notes, ids, times, the clock's digit, bars and padding. */
+/** The lines of an output, less what differs from run to run: npm's notes, ports, ids, times, the clock's digit, bars and padding. */
 const stable = (output) =>
   output
     .replace(/^npm (warn|notice).*/gm, '')
+    .replace(/127\.0\.0\.1:\d+/g, '<address>')
     .replace(/^trace \w+/gm, 'trace')
     .replace(/[\d.]+ ?m?s\b/g, '<time>')
     .replace(/character \d+/g, 'character')
@@ -78,7 +111,7 @@ test('the tutorial gives the outputs that it shows, from a tarball', { timeout: 
     async sh(text) {
       for (const line of text.split('\n')) {
         const [command, status = 0] = line.split(/ +# exits with /);
-        const { code, output } = await shell(command, cwd);
+        const { code, output } = await (command.includes('--ui') ? shellWithViewer : shell)(command, cwd);
         expect(code, `${command}\n${output}`).toBe(Number(status));
         commands.push(command);
         lastOutput = output;
@@ -88,7 +121,7 @@ test('the tutorial gives the outputs that it shows, from a tarball', { timeout: 
     yaml(text) {
       const [install, ...checks] = parse(text).jobs.gate.steps.flatMap(({ run }) => run ?? []);
       expect(install).toBe('npm ci');
-      expect(commands.slice(-2)).toEqual(checks);
+      expect(commands.slice(-1)).toEqual(checks);
     },
   };
   for (const { language, text } of blocks) await follow[language](text);

@@ -59,7 +59,7 @@ describe.each(['npm', 'pnpm'])('%s', (manager) => {
 
 test("pnpm installs it with the manual's list of builds", { tags: 'slow' }, async () => {
   const cwd = mkdtempSync(join(APP, '..', 'pnpm-'));
-  const [workspace] = /^allowBuilds:(\n .*)+/m.exec(readFileSync(join(ROOT, 'docs/deploying.md'), 'utf8'));
+  const [workspace] = /^allowBuilds:(\n .*)+/m.exec(readFileSync(join(ROOT, 'docs/guides/deploying.md'), 'utf8'));
   writeFileSync(join(cwd, 'package.json'), '{ "name": "shop" }');
   writeFileSync(join(cwd, 'pnpm-workspace.yaml'), workspace);
   await run(cwd, ...RESOLVE.pnpm().filter((word) => word !== '--lockfile-only'), TARBALL);

@@ -1,4 +1,4 @@
-/* Each question of docs/on-call.md, answered from what the two examples export. */
+/* The recipes of docs/guides/production.md, checked against what the two examples export. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -91,7 +91,7 @@ describe('the chat service', () => {
   });
 
   test('Can I sample and keep the failures? The recipe goes by attributes that are exported', () => {
-    const recipe = /tail_sampling:[^`]+/.exec(readFileSync(join(ROOT, 'docs/on-call.md'), 'utf8'))[0];
+    const recipe = /tail_sampling:[^`]+/.exec(readFileSync(join(ROOT, 'docs/guides/production.md'), 'utf8'))[0];
     const keys = [...recipe.matchAll(/(?:attributes\["|key: )([\w.]+)/g)].map(([, key]) => key);
     expect(keys).toHaveLength(3);
     for (const key of keys)
