@@ -10,17 +10,18 @@ import { installBridges } from './frameworks/index.js';
 import { defaultRecorder } from './telemetry/metrics/observer.js';
 
 export interface Instrumentation {
-  /** Takes this call's middleware and options away again. The last one restores the global `fetch`. */
+  /** Removes the middleware and options that this `instrument()` call added. The last uninstall restores `fetch`. */
   uninstall(): void;
 }
 
-/** What takes the frameworks' bridges and the transports' hooks away again. */
+/** The functions that remove the framework bridges and the transport hooks. */
 const hooks = shared('hooks', () => ({ remove: undefined as (() => void)[] | undefined }));
 
 /**
- * Traces and measures every model call, whether `fetch`, undici, `node:http` or a WebSocket carries it. `middleware` runs
- * on those that go through the global `fetch`, so call this before the app makes its SDK clients, which take `fetch` in
- * their constructors. Calls add up: the latest one's middleware is outermost, and a model call still has one span.
+ * Traces and measures every model call made with `fetch`, undici, `node:http` or a WebSocket. `middleware` runs only on
+ * calls that go through the global `fetch`, so call this before the app creates its SDK clients, which capture `fetch`
+ * in their constructors. You can call it more than once: the latest call's middleware is outermost, and each model call
+ * still has one span.
  *
  * @example
  * instrument({ middleware: [new CacheMiddleware(), new RetryMiddleware()] });
@@ -40,7 +41,9 @@ export function instrument(options: InstrumentOptions = {}): Instrumentation {
   };
 }
 
-/** A wrapper that someone else has wrapped, or that a client holds, stays where it is and lets everything pass. */
+/**
+ * If someone else has wrapped our wrapper, or a client holds it, it stays in place and passes every request through.
+ */
 function restore(): void {
   const wrapping = wrappingOf(globalThis.fetch);
   if (wrapping?.global && wrapping.layers.length === 0) globalThis.fetch = wrapping.fetch;

@@ -1,4 +1,7 @@
-/* All that a middleware can use. The built-ins import nothing else of the package, so they have no power that yours lacks. */
+/*
+ * The public API for middleware. The built-in middleware imports nothing else from this package, so your own middleware
+ * can do everything that the built-ins do.
+ */
 export type { FallbackTarget, Redirect, Refusal, RequestIdentity, ResultCodec } from './call/adapter.js';
 export { endingOfError } from './call/ending.js';
 export type { InnerCall } from './call/inner-calls.js';

@@ -11,12 +11,12 @@ const POLL_MS = 50;
 type Ending = { code: number } | { signal: NodeJS.Signals } | { error: NodeJS.ErrnoException };
 
 interface Watch {
-  /** The ids of the apps that the program has started. */
+  /** The process ids of the apps that the program has started. */
   apps?(): number[];
   onStart?(): void;
 }
 
-/** Runs a program with our own environment, stdin, stdout and stderr, and passes on the signals that we get meanwhile. */
+/** Runs a program with our environment, stdin, stdout and stderr, and forwards our signals to it. */
 export async function runChild(
   program: string,
   args: string[],
@@ -25,7 +25,7 @@ export async function runChild(
   const child = spawn(program, args, { stdio: 'inherit' });
   if (child.pid !== undefined) onStart?.();
 
-  // A terminal sends Ctrl-C to the child as well, and many apps take a second one for "quit at once".
+  // A terminal sends Ctrl-C to the child as well, and many apps treat a second one as "quit immediately".
   const inTerminal = [0, 1, 2].some(isatty);
   let forwarded: NodeJS.Signals | undefined;
   let orphans: number[] = [];
@@ -41,7 +41,7 @@ export async function runChild(
     child.on('error', (error) => resolve({ error }));
     child.on('exit', (code, signal) => resolve(signal ? { signal } : { code: code ?? 1 }));
   });
-  // npm runs a script through a shell, which may die of the signal and not pass it on.
+  // npm runs a script through a shell, which may be killed by the signal without forwarding it.
   if (forwarded) orphans = apps().filter((pid) => send(pid, forwarded));
   while (orphans.some((pid) => send(pid, 0) && !isZombie(pid))) await sleep(POLL_MS);
   for (const signal of ENDING_SIGNALS) process.off(signal, forward);
@@ -57,7 +57,7 @@ function send(pid: number, signal: NodeJS.Signals | 0 | undefined): boolean {
   }
 }
 
-/** In a container, there may be no process that clears orphans away. */
+/** In a container, there may be no init process to reap orphans. */
 function isZombie(pid: number): boolean {
   try {
     return /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));

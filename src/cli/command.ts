@@ -1,16 +1,16 @@
 import { getSystemErrorMap } from 'node:util';
 import { errorMessage } from '../core/errors.js';
 
-/** Takes the arguments after the command's name, and gives the exit code. */
+/** Takes the arguments after the command's name, and returns the exit code. */
 export type Command = (args: string[]) => Promise<number>;
 
 /** A mistake in what the user typed. */
 export class UsageError extends Error {}
 
-/** A file that the user named is of no use. */
+/** A file that the user named cannot be used. */
 export class FileError extends Error {}
 
-/** As in "no such file or directory". */
+/** The system's description of the error, such as "no such file or directory". */
 export function reasonOf(error: unknown): string {
   const { errno = 0, message } = error as NodeJS.ErrnoException;
   return getSystemErrorMap().get(errno)?.[1] ?? message;
@@ -18,12 +18,12 @@ export function reasonOf(error: unknown): string {
 
 export const HELP_OPTION = { help: { type: 'boolean', short: 'h' } } as const;
 
-/** Runs code that reads the arguments. Whatever that throws is the user's to fix. */
+/** Runs code that parses the arguments, and turns any error into a `UsageError`. */
 export function readingArguments<T>(read: () => T): T {
   try {
     return read();
   } catch (cause) {
-    // parseArgs goes on with advice about `--`, which here means something else.
+    // Drop parseArgs's advice about `--`, which means something else here.
     throw new UsageError(errorMessage(cause).replace(/\. To specify a positional.*|\n.*/s, ''), { cause });
   }
 }

@@ -17,7 +17,7 @@ interface GateFlag {
   gate(flag: string, text: string): gates.Gate;
 }
 
-/** A bare 0.1 could mean a tenth or a thousandth, so the sign is required. */
+/** A bare 0.1 could mean 10% or 0.1%, so the percent sign is required. */
 function share(flag: string, text: string): number {
   if (!/^\+?\d*\.?\d+ ?%$/.test(text)) throw invalid(flag, 'a percentage such as 10%', text);
   return Number.parseFloat(text) / 100;
@@ -44,7 +44,7 @@ const GATES = Object.entries<GateFlag>({
     help: 'The tokens rose by more than this',
     gate: (flag, text) => gates.maxTokenIncrease(share(flag, text)),
   },
-  'same-tools': { help: 'Other tools were called, or in another order', gate: () => gates.sameTools },
+  'same-tools': { help: 'The tools called, or their order, changed', gate: () => gates.sameTools },
   'same-prompts': { help: 'A system prompt, tool, model or setting changed', gate: () => gates.samePrompts },
   'no-new-errors': { help: 'More calls or agent runs failed', gate: () => gates.noNewErrors },
   'no-new-findings': { help: 'An agent has a new kind of finding', gate: () => gates.noNewFindings },
@@ -52,7 +52,7 @@ const GATES = Object.entries<GateFlag>({
 
 const HELP = `Usage: spanchain diff <before> <after> [options]
 
-Sets two saved runs side by side.
+Compares two saved runs.
 
 Gates, each of which exits with 1 if:
 ${GATES.map(([flag, { takes, help }]) => `${`  --${flag}${takes ? ` <${takes}>` : ''}`.padEnd(29)}${help}`).join('\n')}
@@ -60,7 +60,7 @@ ${GATES.map(([flag, { takes, help }]) => `${`  --${flag}${takes ? ` <${takes}>` 
 Options:
   --markdown                 Print a comment for a pull request
   --json                     Print the comparison as JSON
-  --html <file>              Also write a page that sets turn against turn`;
+  --html <file>              Also write a page that compares the turns`;
 
 const OPTIONS: Record<string, { type: 'string' | 'boolean' }> = {
   ...Object.fromEntries(GATES.map(([flag, { takes }]) => [flag, { type: takes ? 'string' : 'boolean' }])),

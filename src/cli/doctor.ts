@@ -16,10 +16,10 @@ import { findOtelCopies } from './otel-copies.js';
 
 const HELP = `Usage: spanchain doctor
 
-Shows the settings in force with their secrets masked, sends an empty export to
-each OTLP endpoint, says what is seen of each AI package in this folder and what
-line is missing, and lists the copies of OpenTelemetry that it can reach. Exits
-with 1 if something is wrong.`;
+Shows the current settings with their secrets masked, sends an empty export to
+each OTLP endpoint, says what is traced for each AI package in this folder and
+which set-up line is missing, and lists the installed copies of OpenTelemetry.
+Exits with 1 if something is wrong.`;
 
 const WAIT_SECONDS = 5;
 const MARKS = { good: ['green', '✓'], bad: ['red', '✗'], partial: ['yellow', '!'], plain: ['dim', '·'] } as const;
@@ -37,7 +37,7 @@ export const doctor: Command = async (args) => {
   const sections: Record<string, Finding[]> = {
     Settings: settings(),
     Export: await Promise.all(SIGNALS.map(exportOf)),
-    'AI packages, and what is seen of them': aiPackages(process.cwd()),
+    'AI packages, and what is traced': aiPackages(process.cwd()),
     [`OpenTelemetry on Node ${process.versions.node}`]: copies(),
   };
 
@@ -51,11 +51,11 @@ export const doctor: Command = async (args) => {
       .flat()
       .filter(({ kind }) => kind === wanted).length;
   const [problems, partial] = [count('bad'), count('partial')];
-  // An app may leave a package untraced on purpose, and a search of its text can miss a line. So this fails nothing.
-  if (partial > 0) console.log(`${partial} ${partial === 1 ? 'package is' : 'packages are'} not seen in full.`);
+  // This is not an error: an app may leave a package untraced on purpose, and our text search can miss a line.
+  if (partial > 0) console.log(`${partial} ${partial === 1 ? 'package is' : 'packages are'} not fully traced.`);
   console.log(problems === 0 ? 'No problem found.' : `${problems} ${problems === 1 ? 'problem' : 'problems'} found.`);
   const code = problems === 0 ? 0 : 1;
-  // The config may have opened a connection or set a timer, which would keep us here.
+  // Exit explicitly, because the config may have opened a connection or set a timer that keeps the process alive.
   process.stdout.write('', () => process.exit(code));
   return code;
 };
@@ -102,9 +102,9 @@ function masked(name: string, text: string): string {
   return pairs.join(',');
 }
 
-/** Sends with the real exporter, so that protocol, headers and certificates are all put to the test. */
+/** Uses the real exporter, so that the protocol, headers and certificates are all tested. */
 async function exportOf(signal: Signal): Promise<Finding> {
-  if (sdkDisabled()) return { kind: 'plain', text: `${signal}: off, by OTEL_SDK_DISABLED` };
+  if (sdkDisabled()) return { kind: 'plain', text: `${signal}: turned off by OTEL_SDK_DISABLED` };
   const exporters = exportersOf(signal);
   if (!exporters.includes('otlp') || exporters.includes('none')) {
     return { kind: 'plain', text: `${signal}: the exporter is ${exporters.join(', ')}, so no OTLP is sent` };

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from 'node:fs';
 
-/** Whether the file starts as a recording does. A pipe is not looked into, since that would take its data. */
+/** Whether the file starts like a recording. A pipe is not checked, because reading it would consume its data. */
 export function isRecording(path: string): boolean {
   try {
     if (!statSync(path).isFile()) return false;

@@ -11,7 +11,7 @@ OpenTelemetry traces and metrics for LLM agent apps.
 Commands:
   run [options] -- <command>  Run a Node command and draw its traces
   ui [file…]                  Start the live viewer, for saved runs and for OTLP
-  show <file>                 Draw a saved run, or make a page of it
+  show <file>                 Draw a saved run, or export it as HTML
   diff <before> <after>       Compare two saved runs, and gate on the change
   doctor                      Check the settings, the collector and the app's AI packages
   stack <folder>              Write a Jaeger and Grafana stack for Docker
@@ -40,7 +40,7 @@ async function main([name = '--help', ...args]: string[]): Promise<number> {
   return 0;
 }
 
-// A reader that leaves early, as `head` does, changes neither what a command does nor its exit code.
+// If the reader closes the pipe early, as `head` does, the command still finishes with the same exit code.
 process.stderr.on('error', () => {});
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code === 'EPIPE') return;

@@ -5,7 +5,7 @@ import { guard } from '../core/diagnostics.js';
 import { isOurs, roleOf } from '../runs/model/span.js';
 import { isUnread } from '../runs/model/unread.js';
 
-/** These only start the app. Loaded into them we would cost time, and repeat each warning. */
+/** These programs only launch the app. Loading spanchain into them would waste time and repeat each warning. */
 const LAUNCHER = /^(npm|npx|pnpm|yarn|corepack|tsx)(-cli)?(\.c?js)?$/;
 
 const folder = new URL(import.meta.url).searchParams.get('folder') ?? '';

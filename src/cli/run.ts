@@ -86,7 +86,7 @@ export const run: Command = async (args) => {
 
   const env = Object.assign(process.env, variables, { [print.name]: 'true' });
   env[SETTINGS.explain.name] = variable(SETTINGS.explain.name) ?? 'true';
-  // A wrong setting fails here in one line, and not in the app with a stack trace.
+  // Validate the settings here, so that a mistake gives one line instead of a stack trace in the app.
   const settings = readSettings();
   const { config, save, cacheDir } = settings;
   if (variables.OTEL_EXPORTER_OTLP_ENDPOINT) SIGNALS.forEach(endpointOf);
@@ -106,11 +106,11 @@ export const run: Command = async (args) => {
   }
   if (typeof result === 'number') return result;
   process.kill(process.pid, result);
-  // Node ignores a few signals. A shell would report those like this.
+  // Node ignores a few signals, so we may still be running. Exit with the code that a shell would report.
   return 128 + constants.signals[result];
 };
 
-/** Gives the exit code, or the signal that ended the command. */
+/** Returns the exit code, or the signal that ended the command. */
 async function runApp(program: string, programArgs: string[], settings: Settings, saving: { emptyFirst: boolean }) {
   const { env } = process;
   const { save } = settings;
@@ -120,7 +120,8 @@ async function runApp(program: string, programArgs: string[], settings: Settings
   const preload = new URL(`./preload.js?${new URLSearchParams({ folder })}`, import.meta.url);
   env.NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} --import=${preload}`.trim();
 
-  // The flag starts a new run, and the variable adds to the one in the file. A mistyped command must not cost the old run.
+  // `--save` starts a new file, while SPANCHAIN_SAVE appends. The file is emptied only once the command has started, so
+  // that a mistyped command does not destroy the old run.
   const saved = save ? new SavedCommand(save) : undefined;
   const onStart = () => saved?.start(saving);
   const ending = await runChild(program, programArgs, { apps: () => appsIn(folder), onStart });
@@ -133,18 +134,18 @@ async function runApp(program: string, programArgs: string[], settings: Settings
   if ('error' in ending) {
     const missing = ending.error.code === 'ENOENT';
     console.error(`spanchain: cannot run ${printable(program)}: ${missing ? 'no such command' : ending.error.code}`);
-    if (/\.[cm]?[jt]s$/.test(program)) console.error('A script needs its runner, as in: spanchain run -- node app.js');
+    if (/\.[cm]?[jt]s$/.test(program)) console.error('Put node before the script, as in: spanchain run -- node app.js');
     return missing ? 127 : 126;
   }
   if (dropped)
     console.error('\nspanchain: a sampler dropped spans, so what is drawn and saved is only part of the run.');
   else if (!called) console.error(noCallNotice(loaded === true));
   if (replayed) console.error(`\n${replayed.text}`);
-  // An app may catch the error of a miss, and the run has still not been replayed.
+  // A replay miss fails the command even if the app caught the error.
   return 'code' in ending ? ending.code || (replayed?.hasMisses ? 1 : 0) : ending.signal;
 }
 
-/** The processes that the preload has marked, but for those that another of them started. */
+/** The processes that loaded the preload, excluding those whose parent also loaded it. */
 function appsIn(folder: string): number[] {
   const marks = readdirSync(folder).filter((name) => name.startsWith('pid-'));
   const isOutermost = (name: string) => !marks.includes(`pid-${readFileSync(join(folder, name), 'utf8')}`);
@@ -159,7 +160,7 @@ function beginReplay(settings: Settings): RunFolder {
   }
 }
 
-/** Gives the absolute path. */
+/** Returns the absolute path. */
 function writableFile(path: string): string {
   if (isRecording(path)) throw new FileError(`${path} is a recording. Save the run to another file`);
   try {
@@ -201,13 +202,13 @@ function noCallNotice(loaded: boolean): string {
   if (!loaded) {
     return `
 spanchain: saw no model call, since it was not loaded into any app. Likely causes:
-  - The command is not Node.js. Bun and Deno are not.
-  - A script on the way replaces NODE_OPTIONS, or runs the app in a container.`;
+  - The command is not Node.js. Bun and Deno are not supported.
+  - A wrapper script replaces NODE_OPTIONS, or runs the app in a container.`;
   }
   if (sdkDisabled()) return '\nspanchain: saw no model call, since OTEL_SDK_DISABLED is true.';
   return `
 spanchain: saw no model call. Likely causes:
   - The app ended before it made one.
   - The call is made by another program, or by a native module such as a local model.
-  - The request is in no wire format that spanchain knows.`;
+  - The request uses a wire format that spanchain does not know.`;
 }

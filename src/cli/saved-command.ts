@@ -37,7 +37,9 @@ export class SavedCommand {
     this.#record({ type: 'end', signal, exitCode: 'code' in ending ? ending.code : undefined });
   }
 
-  /** If the disk is full, the app has said so, and a run with no end fails every gate. */
+  /**
+   * A failure can be ignored: the app has already reported a full disk, and a run with no end record fails every gate.
+   */
   #record(fields: RecordFields): void {
     guard('saving how the command ended', () => {
       const file = openSync(this.#path, 'a+');

@@ -8,11 +8,11 @@ import { type ReadOptions, readRun } from '../runs/read/read-run.js';
 import { FileError, reasonOf } from './command.js';
 import { isRecording } from './is-recording.js';
 
-/** Gives what `read` does, and turns its failure into an error that names the file. */
+/** Returns the result of `read`, and turns its failure into an error that names the file. */
 export async function readingRun<T>(file: string, read: () => Promise<T>): Promise<T> {
   if (isRecording(file)) {
     throw new FileError(
-      `${file} is a recording, which answers calls. For a saved run of it: spanchain run --replay ${file} --save run.jsonl -- <command>`,
+      `${file} is a recording, not a saved run. To make a saved run from it: spanchain run --replay ${file} --save run.jsonl -- <command>`,
     );
   }
   return read().catch((cause: unknown) => {
@@ -24,11 +24,11 @@ export async function readingRun<T>(file: string, read: () => Promise<T>): Promi
 export async function openRun(file: string, options?: Omit<ReadOptions, 'price'>): Promise<Run> {
   const run = await readingRun(file, () => readRun(file, { ...options, price: listPrice }));
   const { cutLine } = run.completeness;
-  if (cutLine) console.error(`spanchain: line ${cutLine} of ${printable(file)} is cut short, and was left out`);
+  if (cutLine) console.error(`spanchain: line ${cutLine} of ${printable(file)} is incomplete, and was skipped`);
   return run;
 }
 
-/** Writes at the reader's pace, and stops in silence if it leaves, as `head` does. */
+/** Respects backpressure, and stops silently if the reader closes the pipe, as `head` does. */
 export async function print(blocks: Iterable<string[]>): Promise<void> {
   const { stdout } = process;
   stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -40,5 +40,5 @@ export async function print(blocks: Iterable<string[]>): Promise<void> {
   }
 }
 
-/** JSON escapes only some of the characters that can steer a terminal. */
+/** JSON escapes only some of the characters that can control a terminal. */
 export const jsonLines = (value: unknown): string[] => JSON.stringify(value, undefined, 2).split('\n').map(printable);

@@ -34,7 +34,7 @@ export async function showBreakdown(file: string, { by, as, trace, format }: Bre
   for (const reason of reasons) console.error(`spanchain: ${printable(reason)}.`);
 }
 
-/** By the user's prices, else the list's. `provider/model` names a model that several providers serve. */
+/** Uses the user's prices, else the price list. `provider/model` selects a model that several providers serve. */
 function findRepricing(name: string): Repricing {
   const given = process.env.SPANCHAIN_PRICES_FILE?.trim();
   const pricesFile = given ? readingArguments(() => loadPricesFile('SPANCHAIN_PRICES_FILE', given)) : undefined;
@@ -48,7 +48,7 @@ function findRepricing(name: string): Repricing {
   const rates = ownPrice(pricesIn({ pricesFile }) ?? {}, [name]) ?? listedPrice(query);
   if (rates?.output_mtok === undefined) {
     throw new UsageError(
-      `--as: ${name} is no chat model with a known price. Name its provider, as in groq/llama-3.3-70b-versatile, or add it to SPANCHAIN_PRICES_FILE`,
+      `--as: ${name} is not a chat model with a known price. Name its provider, as in groq/llama-3.3-70b-versatile, or add it to SPANCHAIN_PRICES_FILE`,
     );
   }
   return repricingAs(name, (usage) => charge(rates, usage));

@@ -3,12 +3,12 @@ import { UsageError } from './command.js';
 
 export const TRANSCRIPT_HELP = `Reading the messages:
   --transcript      Print each message once, with the turns numbered
-  --turn <turns>    Take only what is new in a turn or a range: 14, 10-20 or 10-
-  --grep <text>     Print the turn and the place of each match, in any case
-  --prompt          Take all that one turn was sent, and not only what is new
+  --turn <turns>    Show only what is new in a turn or a range: 14, 10-20 or 10-
+  --grep <text>     Print the turn and location of each match, ignoring case
+  --prompt          Show a turn's whole prompt, not only what is new
   --message <name>  Print one message of one turn: 5, answer, tools or run1
   --offset <n>      Skip this many messages, matches or characters of a message
-  --all             Shorten nothing, however long the output gets`;
+  --all             Do not truncate the output`;
 
 export const TRANSCRIPT_FLAGS = {
   transcript: { type: 'boolean' },
@@ -41,7 +41,7 @@ export function transcriptOptions(flags: Flags, trace: string | undefined): Tran
   const { turn, grep, message, offset = '0' } = flags;
   const range = turn === undefined ? undefined : parseRange(turn);
   if (turn !== undefined && !range) {
-    throw new UsageError(`--turn must be a turn or a range, as 14, 10-20 or 10-, and not '${turn}'`);
+    throw new UsageError(`--turn must be a turn or a range, such as 14, 10-20 or 10-, but is '${turn}'`);
   }
   if (needsOneTurn && !(range && compareLabels(range.from, range.to) === 0)) {
     throw new UsageError(`--${needsOneTurn} needs one turn, as in --turn 14`);
@@ -57,7 +57,7 @@ export function transcriptOptions(flags: Flags, trace: string | undefined): Tran
   if (withMessage) throw new UsageError(`--${withMessage} cannot be used with --message`);
   if (grep === '') throw new UsageError('--grep needs the text to look for');
   if (!/^\d{1,15}$/.test(offset))
-    throw new UsageError(`--offset must be a whole number from 0 up, and not '${offset}'`);
+    throw new UsageError(`--offset must be a whole number, 0 or more, but is '${offset}'`);
   const [prompt, all, json] = [flags.prompt === true, flags.all === true, flags.json === true];
   return { range, grep, prompt, message, offset: Number(offset), all, trace, json };
 }

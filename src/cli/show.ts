@@ -23,9 +23,9 @@ spanchain run --save, the Collector's file exporter or Jaeger's Download JSON.
 Options:
   --summary         Leave the traces out
   --json            Print the figures, or the messages, as JSON
-  --html <file>     Write a page that needs no network
-  --trace <id>      Take only the traces whose ids start with this
-  --by <attribute>  Print the cost for each value of an attribute, as tenant.id
+  --html <file>     Write a self-contained HTML page
+  --trace <id>      Show only the traces whose ids start with this
+  --by <attribute>  Print the cost for each value of an attribute, like tenant.id
   --as <model>      Estimate what the same tokens would cost with another model
   --csv             Print the table of --by or --as as CSV
 
@@ -83,7 +83,7 @@ function* drawing({ traces, summary, completeness }: Run, summaryOnly: boolean):
   for (const { traceId, roots } of summaryOnly ? [] : traces) yield [...waterfall(traceId, roots, screen), ''];
   const lines = summaryLines(summary, screen);
   yield lines.length > 0 ? lines : ['There is no model call and no tool call.'];
-  // Last, where it stays on the screen. The summary has named the unread calls.
+  // Printed last, so that it stays on the screen. The summary already lists the unread calls.
   const notice = partialNotice(completeness.gaps);
   if (notice) yield ['', ...folded(notice, screen.columns, '').map((line) => screen.paint('yellow', line))];
 }

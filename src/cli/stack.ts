@@ -28,7 +28,9 @@ export const stack: Command = async (args) => {
   const files = PARTS.flatMap(filesIn);
   const obstacles = new Set(files.flatMap((file) => obstacleTo(file, resolve(folder, file)) ?? []));
   if (obstacles.size > 0) {
-    console.error('spanchain: wrote nothing, since these are in the way. Move them, or name another folder.');
+    console.error(
+      'spanchain: wrote nothing, because these paths already exist with other content. Move them, or name another folder.',
+    );
     for (const path of obstacles) console.error(`  ${printable(path)}`);
     return 1;
   }
@@ -53,7 +55,7 @@ function filesIn(part: string): string[] {
   return statSync(path).isDirectory() ? readdirSync(path).flatMap((name) => filesIn(join(part, name))) : [part];
 }
 
-/** Something else at `target`, or a file where one of its folders should be. */
+/** Returns the path that is in the way: a different file at `target`, or a file where a parent folder should be. */
 function obstacleTo(file: string, target: string): string | undefined {
   const blocked = notAFolder(dirname(target));
   if (blocked) return blocked;

@@ -1,14 +1,14 @@
 import { onAbort } from './util/signals.js';
 
-/** Time, as everything that waits sees it. Tests pass a `ManualClock` from `spanchain/testing`. */
+/** The source of time for everything that waits. Tests pass a `ManualClock` from `spanchain/testing`. */
 export interface Clock {
   /** Seconds since some fixed moment. It never goes back. */
   now(): number;
-  /** Rejects with the signal's reason as soon as that aborts, and then leaves no timer behind. */
+  /** Rejects with the signal's reason as soon as the signal aborts, and clears its timer. */
   sleep(seconds: number, signal?: AbortSignal): Promise<void>;
 }
 
-/** Node fires a longer timer at once. */
+/** The longest delay that `setTimeout` accepts. With a longer one, Node fires the timer immediately. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
@@ -17,15 +17,15 @@ export const systemClock: Clock = {
 };
 
 /**
- * For a limit on how long a peer may take. Its sleeps stretch while the event loop is blocked, since an answer that we
- * were too busy to ask for or to read is not late.
+ * A clock for I/O timeouts. Time during which the event loop is blocked mostly does not count, because a peer is not
+ * late if this process was too busy to send the request or to read the response.
  */
 export const ioClock: Clock = {
   now: systemClock.now,
   sleep: (seconds, signal) => wait((wake) => startIoTimer(seconds, wake), signal),
 };
 
-/** Limits a wait for I/O, as `ioClock` does. With `ref: false`, the wait does not keep the process alive. */
+/** Rejects if `work` takes longer than `seconds` on `ioClock`. `ref: false` lets the process exit meanwhile. */
 export function within<T>(seconds: number, what: string, work: T | Promise<T>, { ref = true } = {}): Promise<T> {
   return new Promise((resolve, reject) => {
     const stop = startIoTimer(seconds, () => reject(new Error(`${what} did not answer within ${seconds} s`)), ref);
@@ -47,20 +47,20 @@ function wait(start: (wake: () => void) => () => void, signal: AbortSignal | und
   });
 }
 
-/** Returns a function that stops it. */
+/** Returns a function that cancels the timer. */
 function startTimer(seconds: number, fire: () => void, ref = true): () => void {
   const timer = setTimeout(fire, Math.min(Math.ceil(seconds * 1000), LONGEST_TIMER_MS));
   if (!ref) timer.unref?.();
   return () => clearTimeout(timer);
 }
 
-/** A block of the event loop uses up one step at the most, and I/O is read between any two. */
+/** The timeout runs in steps. A blocked event loop uses up at most one step, and Node reads I/O between steps. */
 const IO_TIMER_STEPS = 20;
 
 function startIoTimer(seconds: number, fire: () => void, ref = true): () => void {
   let stepsLeft = IO_TIMER_STEPS;
   const step = () => {
-    // The last wait is for one more turn, since Node runs timers before it reads the answer that has long been there.
+    // After the last step, wait one more turn: Node runs timers before it reads a response that has already arrived.
     if (stepsLeft < 0) fire();
     else stop = startTimer(stepsLeft-- > 0 ? seconds / IO_TIMER_STEPS : 0, step, ref);
   };

@@ -2,16 +2,16 @@ import { registered } from './otel.js';
 import { ignoringWriteErrors } from './own-output.js';
 import { printable } from './util/text.js';
 
-/** Tells OpenTelemetry's `diag` of a fault that must not reach the app. */
+/** Logs an internal error to OpenTelemetry's `diag`, so that it does not reach the app. */
 export function reportFault(what: string, fault: unknown): void {
   try {
     registered().diag?.error(`spanchain: ${what} failed`, fault);
   } catch {
-    // The logger itself is broken, and there is nobody left to tell.
+    // The logger itself failed, so there is nowhere to report this.
   }
 }
 
-/** Runs code that only observes. Neither a throw nor a rejection gets out. */
+/** Runs observing code. A throw or a rejection is reported to `diag` and never reaches the caller. */
 export function guard<T>(what: string, fn: () => T): T | undefined {
   try {
     const result = fn();
@@ -29,7 +29,7 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 
 const warned = new WeakMap<object, Set<string>>();
 
-/** One line on stderr for a mistake in the set-up, once for each `subject`. */
+/** Warns on stderr about a configuration mistake. Each message is printed once per `subject`. */
 export function warnOnce(subject: object, message: string): void {
   const said = warned.get(subject) ?? new Set();
   if (said.has(message)) return;

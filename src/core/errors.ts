@@ -46,16 +46,18 @@ function isTransientStatus(status: number): boolean {
   return status < 400 || status >= 500 || status === 408 || status === 409 || status === 429;
 }
 
-/** A tool failed in a way that another try may cure. */
+/** A tool failed in a way that a retry may fix. */
 export class ToolError extends Error {}
 brand(ToolError, 'ToolError');
 
-/** Whether another try may cure the error. */
+/** Whether a retry may fix the error. */
 export function isRetryable(error: unknown): boolean {
   return error instanceof ToolError || (error instanceof ProviderError && error.retryable);
 }
 
-/** Throwing this equals returning `response` from that middleware. In a stream, throw it before the first event. */
+/**
+ * Throwing this from a middleware is the same as returning `response`. In a stream, throw it before the first event.
+ */
 export class MiddlewareTermination<Result = LLMResponseInit> extends Error {
   readonly response: Result;
 
@@ -66,7 +68,7 @@ export class MiddlewareTermination<Result = LLMResponseInit> extends Error {
 }
 brand(MiddlewareTermination, 'MiddlewareTermination');
 
-/** A name for the error that has few values: the provider's code, else the HTTP status, else the class. */
+/** A low-cardinality name for the error: the provider's code, else the HTTP status, else the class name. */
 export function errorType(error: unknown): string {
   if (typeof error !== 'object' || error === null) return '_OTHER';
   const { code, status, name } = error as Record<string, unknown>;
@@ -80,7 +82,7 @@ export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Turns a termination into its response, and throws any other error on. */
+/** Returns the response of a `MiddlewareTermination`, and rethrows any other error. */
 export function responseOfTermination(error: unknown): unknown {
   if (error instanceof MiddlewareTermination) return error.response;
   throw error;

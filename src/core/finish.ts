@@ -1,19 +1,19 @@
-/* Why an answer ended says what it is worth: an answer, an unusable answer, or a failure. */
+/* Classifies an answer by its finish reason: usable, unusable, or a failure. */
 import type { LLMConfig, LLMResponse, OtherOutput } from './model.js';
 import { parseJson } from './util/text.js';
 
-/** The server broke off, so another try may work. Compatible servers coin their own words, hence a pattern. */
+/** The server failed mid-answer, so a retry may work. This is a pattern because compatible servers use many names. */
 const SERVER_FAULT = /(?:^|_)(?:error|timeout|abort|aborted|overloaded)$|^insufficient_system_resource$/i;
 
 /** The model wrote something that the provider itself could not use, or the provider refused to go on. */
 const OTHER_FAULT =
   /malformed_|(?:^|_)failed$|^(?:unexpected_tool_call|too_many_tool_calls|missing_thought_signature|pup_limited_disabled)$/i;
 
-/** The provider stopped the answer before its end. `length` has a rule of its own. */
+/** The provider stopped the answer early. `isUsable` handles `length` separately. */
 const STOPPED =
   /^(?:content_filter|load|unload|sensitive|cancelled|incomplete|steered|max_messages|reasoning_deadline_exceeded|language|other|image_other|no_image|escalation|(?:requires_)?continuation|budget_exceeded|finish_reason_unspecified)$/i;
 
-/** The failure that a reply's finish reason stands for, if it is one. */
+/** Describes the failure if the finish reason indicates one. */
 export function failureOfFinish(reason: string | undefined) {
   if (!reason || reason === 'stop' || reason === 'tool_calls') return undefined;
   const retryable = SERVER_FAULT.test(reason);
@@ -24,15 +24,15 @@ export function failureOfFinish(reason: string | undefined) {
 
 const NEUTRAL = ['stop', 'length', 'tool_calls', 'content_filter'];
 
-/** One of a few words, whatever the provider's own, so that it can be a metric's attribute. */
+/** Maps any provider's finish reason to a small fixed set, so that it can be a metric attribute. */
 export function neutralFinish(reason: string): string {
   if (NEUTRAL.includes(reason)) return reason;
   return failureOfFinish(reason) ? 'error' : 'other';
 }
 
 /**
- * Whether the app can use the answer, so that it is worth giving again. One that was filtered, refused or broken off is
- * not. Text that stops at the request's own token limit is, unless it stops inside JSON or a tool call.
+ * Whether the app can use the answer, so that it is worth caching. A filtered, refused or interrupted answer is not
+ * usable. Text that stops at the request's token limit is usable, unless it stops inside JSON or a tool call.
  */
 export function isUsable(response: LLMResponse, config?: LLMConfig): boolean {
   const { finishReason = 'stop', content, toolCalls, metadata } = response;

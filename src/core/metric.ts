@@ -1,7 +1,7 @@
 export interface Metric {
   readonly name: string;
   readonly kind: 'histogram' | 'counter';
-  /** In UCUM, as OpenTelemetry has it: `s`, `{token}`… */
+  /** A UCUM unit, as in OpenTelemetry: `s`, `{token}`… */
   readonly unit: string;
   readonly description: string;
   /** A histogram's bucket boundaries. */
@@ -11,8 +11,8 @@ export interface Metric {
 /** A metric that `emit` records for an event. */
 export interface EventMetric extends Metric {
   /**
-   * The keys of the attributes that the metric gets: any of the event's, and `gen_ai.agent.name`,
-   * `gen_ai.provider.name` and `gen_ai.request.model` of its call. Default: none.
+   * Which attributes the metric gets. Choose from the event's attributes, and the call's `gen_ai.agent.name`,
+   * `gen_ai.provider.name` and `gen_ai.request.model`. Default: none.
    */
   readonly attributes?: readonly string[];
   /** The key of the event's attribute that holds the value to record. Default: each event counts 1. */

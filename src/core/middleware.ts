@@ -33,7 +33,7 @@ export function nameOf(middleware: AnyMiddleware): string {
   return middleware.name ?? (className && className !== 'Object' ? className : 'anonymous');
 }
 
-/** Who gave a wrong result, for its error message. */
+/** Names the middleware or handler that returned an invalid result, for the error message. */
 export function authorOf(middleware: AnyMiddleware | undefined): string {
   return middleware ? `the middleware "${nameOf(middleware)}"` : 'the handler';
 }
@@ -42,14 +42,17 @@ export function joinMiddleware(outer: readonly AnyMiddleware[], inner: readonly 
   return [...outer, ...inner.filter((each) => !(each.traits?.runsOnce && outer.includes(each)))];
 }
 
-/** The middleware that serve one shape of call. Silence would hide that, say, a redaction does not apply to streams. */
+/**
+ * Selects the middleware for a streaming or a plain call. It warns when a stream skips one, since the user might
+ * otherwise not notice that, say, a redaction does not apply to streams.
+ */
 export function forShape(middleware: readonly AnyMiddleware[], stream: boolean): readonly AnyMiddleware[] {
   if (!stream) return middleware.filter((each) => each.process);
   return middleware.filter((each) => {
     if (!each.stream && each.streaming !== false) {
       warnOnce(
         each,
-        `a streaming call passed over the middleware "${nameOf(each)}", which has only process(). ` +
+        `a streaming call skipped the middleware "${nameOf(each)}", which has only process(). ` +
           'Give it a stream() method, or set `streaming: false` on it if that is intended.',
       );
     }
@@ -57,22 +60,22 @@ export function forShape(middleware: readonly AnyMiddleware[], stream: boolean):
   });
 }
 
-/** The traits that hold for this middleware's methods. */
+/** The middleware's traits, without those that a subclass loses by overriding `process` or `stream`. */
 export function traitsOf({ traits, process, stream }: AnyMiddleware): Traits {
   const declared = traits?.declaredBy?.prototype as AnyMiddleware | undefined;
   if (!declared || (declared.process === process && declared.stream === stream)) return traits ?? {};
   return { ...traits, allFormats: false, readsOutput: true };
 }
 
-/** Whether it runs on a call that has no messages, such as embeddings. Silence would hide that a subclass has lost that. */
+/** Whether the middleware runs on calls with no messages, such as embeddings. Warns if a subclass no longer does. */
 export function runsOnAllFormats(middleware: AnyMiddleware): boolean {
   if (traitsOf(middleware).allFormats) return true;
   if (middleware.traits?.allFormats) {
     warnOnce(
       middleware,
-      `a call with no messages, such as embeddings, passed over the middleware "${nameOf(middleware)}", since it ` +
+      `a call with no messages, such as embeddings, skipped the middleware "${nameOf(middleware)}", because it ` +
         'overrides process() or stream() of a built-in and may expect messages. To run it on such calls, give it ' +
-        '`traits = { ...this.traits, declaredBy: undefined, readsOutput: true }`. `allFormats: false` there silences this.',
+        '`traits = { ...this.traits, declaredBy: undefined, readsOutput: true }`. To silence this warning, set `allFormats: false` in its traits.',
     );
   }
   return false;

@@ -1,6 +1,9 @@
-/** What a model is asked and what it answers, in terms that belong to no provider. */
+/** Provider-neutral types for model requests and responses. */
 
-/** The fields of a provider's object that have no neutral name. Keep it when you copy, and they are sent on. */
+/**
+ * Holds the provider's fields that have no neutral name. Keep `providerData` when you copy, so that they are still
+ * sent.
+ */
 export interface Extensible {
   providerData?: Record<string, unknown>;
 }
@@ -15,7 +18,7 @@ export type Part = Extensible &
     | { type: 'blob'; modality: string; mimeType?: string; data: string }
     | { type: 'uri'; modality?: string; mimeType?: string; uri: string }
     | { type: 'file'; modality?: string; fileId: string }
-    /** Something only its provider understands. All of it is in `providerData`. */
+    /** A provider-specific part. Its content is in `providerData`. */
     | { type: 'other' }
   );
 
@@ -40,7 +43,7 @@ export interface ToolDefinition extends Extensible {
 }
 
 export interface LLMConfig {
-  /** As OpenTelemetry names it: `openai`, `anthropic`, `gcp.gemini`… */
+  /** OpenTelemetry's name for the provider: `openai`, `anthropic`, `gcp.gemini`… */
   provider?: string;
   model?: string;
   temperature?: number;
@@ -54,9 +57,9 @@ export interface LLMConfig {
   /** How many alternative answers are asked for. */
   choiceCount?: number;
   tools?: ToolDefinition[];
-  /** Describes the request. Changing it does not change a fetched call. */
+  /** Informational: changing it does not change the request that is sent through `fetch`. */
   outputType?: 'text' | 'json' | 'image' | 'speech';
-  /** Every other top-level field of a fetched request, under the provider's own name. */
+  /** All other top-level fields of a request sent through `fetch`, under the provider's own names. */
   providerData?: Record<string, unknown>;
 }
 
@@ -77,30 +80,33 @@ export interface Usage {
   outputAudioTokens?: number;
 }
 
-/** What a reply says of its price, beyond `Usage`. It is a response's `metadata.billing`. */
+/** Billing details that a response reports in addition to `Usage`. Found at `response.metadata.billing`. */
 export interface Billing {
-  /** The provider's own bill, in US dollars. */
+  /** The cost that the provider reported, in US dollars. */
   usd?: number;
-  /** Counts that may have a rate of their own. Tokens are also part of the totals in `Usage`. */
+  /** Counts that may be priced separately. Token counts here are also included in `Usage`. */
   units?: { [Unit in BillingUnit]?: number };
-  /** Where the provider made several requests for one answer. Each is priced by its own model and size. */
+  /** Set if the provider made several requests for one answer. Each is priced by its own model and size. */
   requests?: { model?: string; usage: Usage }[];
-  /** The price list has no rate for the mode that it ran in (`mode`), or for something else that is charged (`extra`). */
+  /** The price list has no rate for the mode of the call (`mode`), or for some other charge (`extra`). */
   unlisted?: 'mode' | 'extra';
-  /** The counts in the reply's usage that we do not know, and that may be charged. */
+  /** Unrecognised counts in the response's usage, which may be charged. */
   unknownCounts?: string[];
-  /** The reply's own name for the model, where the response leaves it out because the request's name says more. */
+  /**
+   * The model name that the provider returned, if `response.model` omits it because the requested name is more
+   * specific.
+   */
   model?: string;
 }
 
-/** Why the provider says that its prompt cache missed. It is a response's `metadata.cacheMiss`. */
+/** The provider's explanation of a prompt cache miss. Found at `response.metadata.cacheMiss`. */
 export interface CacheMiss {
   /** What changed: `model`, `tools`, `system`, `messages` or a setting. */
   where: string;
   tokens: number;
 }
 
-/** As the price list names them. */
+/** The names that the price list uses. */
 export type BillingUnit =
   | 'input'
   | 'output'
@@ -110,20 +116,23 @@ export type BillingUnit =
   | `${'web' | 'storage' | 'rerank'}_searches`
   | `input_${'audio_seconds' | 'characters'}`;
 
-/** Output that the neutral types leave out, in the provider's own shape. It is a response's `metadata.otherOutput`. */
+/** Output that has no neutral type, in the provider's own shape. Found at `response.metadata.otherOutput`. */
 export interface OtherOutput {
   /** Which of several alternative answers it belongs to. Default: 0. */
   choice?: number;
   block: Record<string, unknown>;
 }
 
-/** In a stream, pieces with the same key and choice are parts of one block, of which the first has the type. */
+/** In a stream, pieces with the same key and choice form one block. The first piece has the block's type. */
 export type OtherPiece = OtherOutput & { key?: string };
 
 export interface LLMResponse {
   content: string | null;
   toolCalls: ToolCall[];
-  /** Free for middleware. A fetched call has `finishReasons` (the provider's own words), `serviceTier`, `billing`… */
+  /**
+   * Middleware can store anything here. Calls through `fetch` have `finishReasons` (the provider's own values),
+   * `serviceTier`, `billing`…
+   */
   metadata: Record<string, unknown>;
   /** The reasoning that the provider shows, if any. */
   reasoning?: string;
@@ -133,7 +142,7 @@ export interface LLMResponse {
   usage?: Usage;
 }
 
-/** A response as a handler or a middleware may give it. What is left out gets its default. */
+/** A response that a handler or a middleware returns. Omitted fields get their defaults. */
 export interface LLMResponseInit extends Partial<Omit<LLMResponse, 'toolCalls'>> {
   toolCalls?: (Pick<ToolCall, 'name'> & Partial<ToolCall>)[];
 }
@@ -145,16 +154,16 @@ export type OutputEvent =
   /** A piece of a tool call. Every piece has the id and the name; the deltas add up to JSON text. */
   | { type: 'tool_call'; id: string; name: string; argumentsDelta: string };
 
-/** `done` comes once, last. */
+/** Every stream ends with exactly one `done` event. */
 export type StreamEvent = OutputEvent | { type: 'done'; response: LLMResponse };
 
 export type StreamEventInit = OutputEvent | { type: 'done'; response: LLMResponseInit };
 
-/** What a provider's headers say is left of one of its rate limits. */
+/** What is left of one rate limit, according to the provider's response headers. */
 export interface Quota {
   /** `tokens` is input and output together. Anthropic also has a limit for each of the two. */
   limit: 'requests' | 'tokens' | 'input_tokens' | 'output_tokens';
   remaining: number;
-  /** Until the limit is whole again. */
+  /** The time until the limit is fully replenished. */
   resetSeconds: number;
 }

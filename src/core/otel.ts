@@ -12,7 +12,7 @@ export function withContext<T>(context: Context, fn: () => T): T {
   return manager ? manager.with(context, fn) : fn();
 }
 
-/** The one call of `addEvent`, which OpenTelemetry means to replace with logs. */
+/** The only place that calls `addEvent`, because OpenTelemetry plans to replace span events with logs. */
 export function addSpanEvent(span: Span | undefined, name: string, attributes: Attributes): void {
   if (span?.isRecording()) span.addEvent(name, attributes);
 }

@@ -7,10 +7,10 @@ const MAX_COLLECTED_CHARACTERS = 2_000_000;
 
 const MAX_OTHER_BLOCKS = 1000;
 
-/** The fields whose text comes bit by bit. */
+/** The fields whose text is streamed in pieces. */
 const GROWING = ['text', 'refusal', 'input', 'arguments', 'partial_json'];
 
-/** Adds a stream's events up to the output of its final response. */
+/** Accumulates a stream's events into its final response. */
 export class OutputCollector {
   readonly #content = new TextBuffer();
   readonly #reasoning = new TextBuffer();
@@ -47,7 +47,7 @@ export class OutputCollector {
     }
   }
 
-  /** The output so far, with what else is known of the response. */
+  /** The output so far, merged with the other response fields in `rest`. */
   response(rest: Partial<LLMResponse> = {}): LLMResponse {
     const reasoning = this.#reasoning.text();
     return {
@@ -68,7 +68,7 @@ export class OutputCollector {
   }
 }
 
-/** Joined now and then: `+=` would keep a node of some 32 bytes for every piece. */
+/** Joins pieces in batches, because `+=` would keep a rope node of about 32 bytes for every piece. */
 class TextBuffer {
   #joined = '';
   #recent: string[] = [];

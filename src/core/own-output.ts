@@ -1,7 +1,7 @@
 /*
- * A failed write to stdout or stderr, as into a pipe that `head` has closed, becomes an `error` event on a stream that
- * belongs to the app. That event can end the process, or run the app's own listener. Our output must do neither, and a
- * listener of ours would also hide the app's own failed writes. So the stream never learns that a write of ours failed.
+ * A failed write to stdout or stderr (say, to a pipe that `head` has closed) emits `error` on a stream that the app
+ * owns. That event can end the process or trigger the app's listener, and our output must do neither. Adding our own
+ * listener would hide the app's failed writes too. So we hide our failed writes from the stream.
  */
 
 type Write = NodeJS.WriteStream['_write'];
@@ -9,7 +9,7 @@ type Write = NodeJS.WriteStream['_write'];
 const STDERR = 2;
 const FULL_PIPE_PAUSE_MILLISECONDS = 5;
 
-/** Runs `print`, and ignores the failure of anything that it writes to that stream before it returns. */
+/** Runs `print`, and ignores errors from its synchronous writes to the named stream. */
 export function ignoringWriteErrors(name: 'stdout' | 'stderr', print: () => void): void {
   const restore = intercept(name);
   try {
@@ -45,8 +45,8 @@ function replace(target: object, method: string, value: unknown): () => void {
 }
 
 /**
- * A worker thread's stderr is piped into its parent's, where a failure is out of our reach. A Windows terminal is the
- * exception: it cannot close like a pipe, and needs the stream to show text that is not ASCII.
+ * A worker thread's stderr is piped to its parent, where we cannot catch a failure, so we write to the file descriptor.
+ * Windows terminals are the exception: they cannot close like a pipe, and need the stream for non-ASCII text.
  */
 function canBypassParentThread(): boolean {
   if (process.getBuiltinModule?.('node:worker_threads')?.isMainThread !== false) return false;

@@ -2,14 +2,14 @@ import { type AnyMiddleware, authorOf } from './middleware.js';
 import type { LLMResponse, LLMResponseInit, OutputEvent, StreamEvent, ToolCall } from './model.js';
 import { invalid } from './util/check.js';
 
-/** Fills in the defaults. A response that has them all is returned as it is. */
+/** Fills in the defaults. A response that is already complete is returned unchanged. */
 export function completeResponse(given: unknown, author?: AnyMiddleware): LLMResponse {
   if (typeof given !== 'object' || given === null) {
     throw invalid(`The response of ${authorOf(author)}`, "an object such as { content: 'Hello' }", given);
   }
   const { content, toolCalls, metadata } = given as LLMResponseInit;
   if (content !== undefined && metadata && toolCalls?.every(isWhole)) return given as LLMResponse;
-  // Not a spread, to whose copy Node 20 adds each key slowly.
+  // Not a spread: on Node 20, adding keys to a spread copy is slow.
   return Object.assign({}, given, {
     content: content ?? null,
     toolCalls:
@@ -26,7 +26,7 @@ export function newId(prefix: string): string {
   return `${prefix}_${crypto.randomUUID().replaceAll('-', '')}`;
 }
 
-/** The output of a whole response, as a stream would give it. */
+/** Converts a complete response's output to stream events. */
 export function outputEventsOf({ reasoning, content, toolCalls }: LLMResponse): OutputEvent[] {
   const events: OutputEvent[] = [];
   if (reasoning) events.push({ type: 'reasoning', text: reasoning });

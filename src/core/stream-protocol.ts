@@ -7,7 +7,7 @@ import { completeResponse, streamEventsOf } from './response.js';
 import type { CallContext, StreamNextFn } from './types.js';
 import { invalid } from './util/check.js';
 
-/** Holds a model's stream to the protocol, whoever wrote it: a whole `done` comes once, last. */
+/** Enforces the stream protocol on any model stream: it ends with exactly one `done`, which has a complete response. */
 export async function* modelStream(
   open: () => AsyncIterable<unknown>,
   author?: AnyMiddleware,
@@ -27,7 +27,8 @@ export async function* modelStream(
         continue;
       }
       response = completeResponse(reconcile(event.response, output.response(), received), author);
-      // A middleware's `done` waits for its end, since it may still throw, and a reader may stop at `done`.
+      // A middleware's `done` is held until its stream ends, because it may still throw and a reader may stop at
+      // `done`.
       if (!author) yield { type: 'done', response };
     }
   } catch (error) {
@@ -37,7 +38,7 @@ export async function* modelStream(
   if (author || !response) yield { type: 'done', response: response ?? output.response() };
 }
 
-/** One stream that a middleware got from `next`: what its `done` said, and what its events added up to. */
+/** One stream that a middleware got from `next`: the response in its `done`, and the sum of its events. */
 interface Received {
   said: LLMResponse;
   streamed: LLMResponse;
@@ -60,8 +61,8 @@ export function editedStream(middleware: AnyMiddleware, ctx: CallContext, next: 
 const OUTPUT_FIELDS = ['content', 'reasoning', 'toolCalls'] as const;
 
 /**
- * The events are the output. Where a middleware has changed them and passes `done` on as it came, `done` follows the events:
- * else what the middleware took out would still reach logs, spans and the app.
+ * If a middleware changed the events but passed `done` on unchanged, rebuilds `done` from the events. Otherwise content
+ * that the middleware removed would still reach logs, spans and the app.
  */
 function reconcile(given: LLMResponseInit | undefined, streamed: LLMResponse, received: readonly Received[]) {
   const stale = OUTPUT_FIELDS.filter((field) =>
@@ -107,7 +108,7 @@ export async function* valueStream(open: () => AsyncIterable<unknown>): AsyncGen
   }
 }
 
-/** A termination that came too late must not pass for a timely one with a middleware further out. */
+/** Turns a late termination into a plain error, so that an outer middleware does not treat it as a valid one. */
 function tooLate(error: unknown): unknown {
   return error instanceof MiddlewareTermination ? new Error(error.message, { cause: error }) : error;
 }

@@ -1,7 +1,7 @@
 import type { AgentMiddleware, Hooks, ModelMiddleware, ToolMiddleware } from './types.js';
 import type { Server } from './util/server.js';
 
-/** What a call is a call of. */
+/** What is being called: a model, a tool or an agent. */
 export type Subject = ModelSubject | ToolSubject | { readonly kind: 'agent'; readonly agent: RunningAgent };
 
 export interface ModelSubject {
@@ -13,7 +13,7 @@ export interface ModelSubject {
   readonly resendCount?: number;
   readonly conversationId?: string;
   readonly encodingFormats?: string[];
-  /** The request has its system prompt in a field of its own. */
+  /** The request has its system prompt in a separate field, not among the messages. */
   readonly separateInstructions?: boolean;
 }
 
@@ -34,7 +34,7 @@ const SIDE_OPERATIONS = new Set<unknown>([
   'decision',
 ]);
 
-/** Whether a model call of this operation is work beside a conversation, and so no turn of one. */
+/** Whether the operation is one that does not count as a turn of a conversation. */
 export const isSideOperation = (operation: unknown): boolean => SIDE_OPERATIONS.has(operation);
 
 /** The call's `gen_ai.operation.name`. */
@@ -42,7 +42,7 @@ export function operationOf(subject: Subject): string {
   return subject.kind === 'model' ? subject.operation : subject.kind === 'tool' ? 'execute_tool' : 'invoke_agent';
 }
 
-/** An agent's middleware, by the calls that it wraps. */
+/** An agent's middleware, grouped by the calls that it wraps. */
 export interface ScopedMiddleware {
   /** Every model call inside the agent. */
   llms?: readonly ModelMiddleware[];
@@ -61,20 +61,20 @@ export interface RunningAgent {
   readonly conversationId?: string;
   readonly middleware?: ScopedMiddleware;
   readonly hooks?: Hooks;
-  /** It is a framework's, whose bridge opens a span for each tool. */
+  /** The agent belongs to a framework whose bridge opens a span for each tool. */
   readonly reportsTools?: boolean;
-  /** The exceptions to that: tools that the framework offers to the model and leaves to the app to run. */
+  /** Exceptions to `reportsTools`: tools that the framework offers to the model but the app runs itself. */
   readonly toolsOfApp?: readonly string[];
   /** The agent whose run this one is part of. */
   readonly parent?: RunningAgent;
 }
 
-/** What `pick` finds in the agent and in those around it: outermost first, and each thing once. */
+/** Collects what `pick` returns for the agent and its ancestors, outermost first and without duplicates. */
 export function gather<T>(agent: RunningAgent | undefined, pick: (agent: RunningAgent) => T | T[] | undefined): T[] {
   return agent ? [...new Set(gather(agent.parent, pick).concat(pick(agent) ?? []))] : [];
 }
 
-/** What the agent adds to a model call or a tool call inside it. */
+/** The middleware that the agent adds to a model call or a tool call inside it. */
 export function middlewareOf(
   { middleware = {} }: RunningAgent,
   kind: Subject['kind'],

@@ -4,7 +4,7 @@ import type { LLMConfig, LLMResponse, LLMResponseInit, Message, StreamEvent, Str
 export interface CallContext {
   /** The running agent's name; empty outside of any agent. */
   agentName: string;
-  /** One object for the whole chain, for middleware to leave notes in. */
+  /** Shared by the whole chain. Middleware can store its own data here. */
   metadata: Record<string, unknown>;
   signal?: AbortSignal;
 }
@@ -30,29 +30,31 @@ export type NextFn<Context = RequestContext, Result = LLMResponse> = (ctx: Conte
 
 export type StreamNextFn<Context = RequestContext, Event = StreamEvent> = (ctx: Context) => AsyncIterable<Event>;
 
-/** What a middleware may give where the chain hands on a `T`: for a model call, defaults can be left out. */
+/** What a middleware may return in place of a `T`. For a model call, fields with defaults can be omitted. */
 export type Given<T> = T extends LLMResponse ? LLMResponseInit : T extends StreamEvent ? StreamEventInit : T;
 
-/** What a middleware says of itself. */
+/** Flags that tell the chain how to run a middleware. */
 export interface Traits {
   /**
-   * Ties `allFormats` and `readsOutput` to this class's own methods. A subclass that overrides one, or a wrapper that
-   * copies the traits, loses those two.
+   * Makes `allFormats` and `readsOutput` apply only to this class's own methods. A subclass that overrides `process` or
+   * `stream`, or a wrapper that copies the traits, loses those two traits.
    */
   readonly declaredBy?: { readonly prototype: object };
   /** It also runs on calls that have no messages to edit: embeddings, legacy completions and read-only formats. */
   readonly allFormats?: boolean;
-  /** Where both a client and an agent name it, it runs in the client's place only, or with `retries` in the agent's. */
+  /**
+   * If both a client and an agent list it, it runs once: in the client's position, or with `retries` in the agent's.
+   */
   readonly runsOnce?: boolean;
-  /** As `takeOverRetries()`, but also for a call that is answered before it gets to this middleware. */
+  /** Like `takeOverRetries()`, but also applies if the call is answered before it reaches this middleware. */
   readonly retries?: boolean;
-  /** A request to a model that cannot pass through it, such as one made with `node:http`, fails and is not sent. */
+  /** If a model request cannot pass through this middleware (say, it uses `node:http`), it fails without being sent. */
   readonly required?: boolean;
-  /** `false` gives it no span of its own under `chainSpans`. */
+  /** `false` means that `chainSpans` creates no span for this middleware. */
   readonly span?: boolean;
-  /** `false` promises that it hands answers and events on unread and unchanged, so they need not be decoded. */
+  /** `false` promises that it neither reads nor changes responses and events, so they need not be decoded. */
   readonly readsOutput?: boolean;
-  /** @internal Marks an `ObservingMiddleware`, and tracing and metrics among those. */
+  /** @internal `true` marks an `ObservingMiddleware`. `'telemetry'` marks the tracing and metrics middleware. */
   readonly observes?: true | 'telemetry';
 }
 
@@ -60,7 +62,7 @@ export interface Middleware<Context = RequestContext, Result = LLMResponse> {
   /** Shown in warnings and under `chainSpans`. Default: the class name. */
   readonly name?: string;
   readonly traits?: Traits;
-  /** `false` says that streaming calls are meant to pass over this middleware, which silences the warning. */
+  /** Set to `false` if streaming calls are meant to skip this middleware. That silences the warning. */
   readonly streaming?: boolean;
   process(ctx: Context, next: NextFn<Context, Result>): Promise<Given<Result>> | Given<Result>;
 }
@@ -75,17 +77,20 @@ export type ModelMiddleware = Middleware | StreamMiddleware;
 export type ToolMiddleware = Middleware<ToolContext, unknown> | StreamMiddleware<ToolContext, unknown>;
 export type AgentMiddleware = Middleware<AgentContext, unknown> | StreamMiddleware<AgentContext, unknown>;
 
-/** How a call ended. `cancelled` is the caller's doing: an abort, a `break`, a stream left unread. */
+/** How a call ended. `cancelled` means that the caller aborted, used `break`, or left the stream unread. */
 export type Ending<Result = LLMResponse> =
   { status: 'ok'; response: Result } | { status: 'error'; error: unknown } | { status: 'cancelled' };
 
 export type Outcome<Result = LLMResponse> = Ending<Result> & { durationSeconds: number };
 
-/** Each fires once per model call, outside of all middleware. A hook gets copies, is not awaited, and cannot fail. */
+/**
+ * Each hook fires once per model call, outside all middleware. It gets copies, is not awaited, and cannot fail the
+ * call.
+ */
 export interface Hooks {
   onLlmStart?(ctx: RequestContext): unknown;
   onLlmEnd?(ctx: RequestContext, outcome: Outcome): unknown;
 }
 
-/** What the function in an option is given. Which fields are there depends on the kind of call. */
+/** The context passed to option callbacks. Which fields are present depends on the kind of call. */
 export type AnyContext = RequestContext & Partial<ToolContext & AgentContext>;

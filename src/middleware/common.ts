@@ -1,15 +1,17 @@
 import { type CallContext, type CallInfo, callOf, check, emit, reportFault, type Traits } from '../protocol.js';
 
-/** For a middleware that neither reads nor changes what passes it. */
+/** Traits of a middleware that neither reads nor changes the output. */
 export const PASS_THROUGH: Traits = { allFormats: true, runsOnce: true, readsOutput: false };
 
-/** The result of a `key` option. As text, every object and every promise would be one and the same key. */
+/**
+ * Converts the result of a `key` option to text. Objects and promises are rejected, since all would give the same key.
+ */
 export function keyText(owner: string, key: unknown): string {
   if (typeof key === 'object' && key !== null) throw check.invalid(`${owner}: the result of key`, 'a string', key);
   return String(key ?? '');
 }
 
-/** The call, and then the outer calls that it carries out. */
+/** The call, followed by the outer calls that it is made for. */
 export function callsOf(ctx: CallContext): CallInfo[] {
   const call = callOf(ctx);
   return call.outerContext ? [call, ...callsOf(call.outerContext)] : [call];

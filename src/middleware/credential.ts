@@ -2,8 +2,8 @@ import { hash } from 'node:crypto';
 import { type CallContext, callOf } from '../protocol.js';
 
 /**
- * The headers and query parameters that say whose limits a request uses. Only these names count: an unknown header
- * may differ in every request, and would then make each request look like a new caller.
+ * The headers and query parameters that identify whose limits a request uses. Other headers are ignored, because one
+ * that differs in every request would make each request look like a new caller.
  */
 const CREDENTIAL_NAME = new RegExp(
   '(?:^|[-_])(?:auth(?:orization)?|(?:api|subscription|virtual)[-_]?key|(?:api|auth|access)[-_]?token)$|' +
@@ -18,8 +18,8 @@ const JWT_PAYLOAD = /^(?:Bearer )?eyJ[\w-]+\.([\w-]+)\.[\w-]+$/i;
 const RENEWED_CLAIM = /^(?:iat|nbf|exp|jti|nonce|timestamp|aio|rh|uti)$/;
 
 /**
- * Tells one API key, token or project from another, as a short hash that is safe to keep and to send to a store.
- * Undefined if the call is no HTTP request, and so shows no credential.
+ * A short hash that identifies the API key, token or project, and is safe to keep and to send to a store. Undefined for
+ * a non-HTTP call, whose credential we cannot see.
  */
 export function credentialIdOf(ctx: CallContext): string | undefined {
   const { http } = callOf(ctx);

@@ -13,7 +13,7 @@ import {
 export interface FallbackOptions {
   /** They are tried in this order. */
   targets: readonly FallbackTarget[];
-  /** Decides in place of the built-in rule, whose verdict is `isOutage`, whether the first provider's error is one to fall back on. */
+  /** Return true to fall back after the first provider's error. `isOutage` is what the built-in rule would decide. */
   when?(error: unknown, isOutage: boolean): boolean | Promise<boolean>;
 }
 
@@ -23,7 +23,7 @@ const OWNER = 'FallbackMiddleware';
 const FORMATS = ['openai-chat', 'openai-responses', 'anthropic', 'gemini'] as const;
 
 /**
- * Asks other models or providers when the app's own fails, and gives the app's SDK the answer in its own format.
+ * Tries other models or providers when the app's own fails, and returns the answer in the format that its SDK expects.
  *
  * @example
  * new FallbackMiddleware({ targets: [{ format: 'anthropic', baseUrl, apiKey, model: 'claude-sonnet-5-5' }] });
@@ -81,14 +81,14 @@ export class FallbackMiddleware {
     throw failures[0];
   }
 
-  /** First the app's own way, and after each failure the next target that the request can be carried over to. */
+  /** Yields undefined for the app's own target, and after each failure the next target that can take the request. */
   async *#routes(ctx: CallContext, failures: readonly unknown[]): AsyncGenerator<Route | undefined> {
     yield undefined;
     const call = callOf(ctx);
-    const stopIfLeft = () => {
+    const throwIfAbortedOrTerminated = () => {
       if (ctx.signal?.aborted || failures.at(-1) instanceof MiddlewareTermination) throw failures.at(-1);
     };
-    stopIfLeft();
+    throwIfAbortedOrTerminated();
     const outage = isOutage(failures[0]);
     if (call.kind !== 'model' || !((await this.#when?.(failures[0], outage)) ?? outage)) return;
 
@@ -102,7 +102,7 @@ export class FallbackMiddleware {
         if (route.resend) throw route.resend;
         continue;
       }
-      // Until now the SDK has kept its own retries, so that a call with no usable target is no worse off than before.
+      // Turn off the SDK's retries only now, so that a call with no usable target still gets them.
       call.takeOverRetries();
       const dropped = route.dropped.length > 0 && { 'spanchain.fallback.dropped': route.dropped };
       emit(ctx, 'spanchain.fallback', {
@@ -111,7 +111,7 @@ export class FallbackMiddleware {
         ...dropped,
       });
       yield route;
-      stopIfLeft();
+      throwIfAbortedOrTerminated();
       from = target.model;
     }
     if (failures.length > 1)
@@ -140,7 +140,7 @@ function checkTarget(name: string, target: FallbackTarget): FallbackTarget {
   const model = check.nonBlank(`${name}.model`, check.record(name, target).model).trim();
   if (target.format === undefined) {
     const stray = Object.keys(target).find((key) => key !== 'model' && key !== 'format');
-    if (stray) throw new TypeError(`${name} has ${stray}, and so needs a format: ${FORMATS.join(', ')}`);
+    if (stray) throw new TypeError(`${name} has ${stray}, so it also needs a format: ${FORMATS.join(', ')}`);
     return { model };
   }
   const { format, baseUrl, apiKey, headers } = check.knownOptions(name, target, [

@@ -23,11 +23,11 @@ export interface LoggingOptions {
   level?: LogLevel;
   /** Anything with a method for the level, such as pino or winston. It gets one line of text. Default: `console`. */
   logger?: { [Level in LogLevel]?: (line: string) => unknown } | { [Level in LogLevel]?: FieldLogger };
-  /** Gives the logger an object of facts before each line, as pino takes it. The line then quotes no content. */
+  /** Passes an object of fields before each line, as pino expects. The line then includes no content. */
   fields?: boolean;
 }
 
-/** Logs one line before each call and one after it. The second has the start of the answer. */
+/** Logs one line before each call and one after it. The second line includes the start of the answer. */
 export class LoggingMiddleware extends ObservingMiddleware {
   readonly name: string = 'logging';
 
@@ -61,7 +61,7 @@ export class LoggingMiddleware extends ObservingMiddleware {
   }
 }
 
-/** The trace's ids have the names that OpenTelemetry gives them in logs. */
+/** `trace_id` and `span_id` are OpenTelemetry's names for these ids in logs. */
 function fieldsOf(ctx: CallContext, outcome?: Outcome<unknown>): object {
   const call = callOf(ctx);
   const [, trace_id, span_id] = call.traceparent?.split('-') ?? [];
@@ -109,7 +109,7 @@ function describe(call: CallInfo, outcome: Outcome<unknown>): string {
   return content ? `${facts.join(', ')}: ${preview(content)}` : facts.join(', ');
 }
 
-/** It is redacted before it is cut, which could leave a part of a secret that no rule knows. */
+/** Redacts before truncating, because truncating first could leave part of a secret that no rule matches. */
 function previewOf(call: CallInfo, value: unknown): string {
   let text = typeof value === 'string' ? value : inspect(value, { breakLength: Infinity, compact: true });
   try {

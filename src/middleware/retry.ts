@@ -13,15 +13,15 @@ import {
 export interface RetryOptions {
   /** Attempts after the first. Default: 3. */
   maxRetries?: number;
-  /** The first wait. Each further one is twice as long. Default: 1. */
+  /** The first wait. It doubles with each retry. Default: 1. */
   backoffBaseSeconds?: number;
-  /** Spreads the waits at random, so that callers who failed together do not come back together. Default: false. */
+  /** Randomises the waits, so that callers who failed together do not retry together. Default: false. */
   jitter?: boolean;
   /** The longest wait. If the provider asks for more, the call fails at once. Default: 60. */
   maxWaitSeconds?: number;
-  /** No retry starts later than this after the first attempt did. Default: none. */
+  /** No retry starts more than this long after the first attempt started. Default: none. */
   deadlineSeconds?: number;
-  /** Decides in place of the built-in rule, whose verdict is `retryable`. `attempt` counts from 1. */
+  /** Return true to retry. `retryable` is what the built-in rule would decide. `attempt` counts from 1. */
   shouldRetry?(
     error: unknown,
     failure: { attempt: number; retryable: boolean; ctx: AnyContext },
@@ -130,7 +130,7 @@ export class RetryMiddleware {
     await this.#clock.sleep(delaySeconds, ctx.signal);
   }
 
-  /** The provider's wait is a minimum, so jitter only adds to that, while it takes up to half off our own. */
+  /** Jitter shortens our own backoff by up to half. It only lengthens the provider's wait, which is a minimum. */
   #delaySeconds(attempt: number, requestedSeconds: number): number {
     const capped = (seconds: number) => Math.min(seconds, this.#maxWaitSeconds);
     const chance = this.#jitter ? Math.random() : 0;

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
 
-/** What JSON has no word for is written `{ $type, value }`. Later releases must read what this one writes. */
+/** Values that JSON cannot represent are written as `{ $type, value }`. Later releases must still read this format. */
 const TAG = '$type';
 
 const VIEWS = {
@@ -20,8 +20,8 @@ const VIEWS = {
 };
 
 /**
- * A copy of the value as JSON, from which `fromStorable` makes its equal. Throws a TypeError for what would not come
- * back the same: a function, a symbol, an instance of a class, a cycle.
+ * Converts the value to JSON that `fromStorable` can restore. Throws a TypeError for values that cannot be restored: a
+ * function, a symbol, a class instance or a cycle.
  */
 export function toStorable(value: unknown): Json {
   return encode(value, { ancestors: new Set(), canonical: false });
@@ -59,7 +59,7 @@ function isAbsent(value: unknown, walk: Walk): boolean {
 
 function encodeObject(value: object, walk: Walk): Json {
   const prototype = Object.getPrototypeOf(value);
-  // Not `=== Object.prototype`: under Jest, what Node itself makes comes from another realm.
+  // Not `=== Object.prototype`, because under Jest the objects that Node creates come from another realm.
   if (prototype === null || Object.getPrototypeOf(prototype) === null) return encodeRecord(value, walk);
 
   const type: string = prototype.constructor?.name;
@@ -87,7 +87,7 @@ function encodeRecord(record: object, walk: Walk): Json {
   return Object.hasOwn(record, TAG) ? tagged('Object', encoded) : Object.fromEntries(encoded);
 }
 
-/** A new value each time. Throws on a tag that it does not know. */
+/** Returns a new value each time. Throws on an unknown tag. */
 export function fromStorable(json: Json): unknown {
   if (typeof json !== 'object' || json === null) return json;
   if (Array.isArray(json)) return json.map(fromStorable);

@@ -16,11 +16,11 @@ import { Timer } from './timer.js';
 
 /** Give at least one limit. None has a default. */
 export interface TimeoutOptions {
-  /** For one attempt, to the end of its answer or stream. */
+  /** The timeout for one attempt, until the end of its answer or stream. */
   attemptSeconds?: number;
-  /** For a stream's first output. Default: `idleSeconds`. */
+  /** The timeout for a stream's first output. Default: `idleSeconds`. */
   firstChunkSeconds?: number;
-  /** For each further output. The time that the reader takes over a chunk does not count. */
+  /** The timeout between a stream's outputs. Time that the reader spends on a chunk does not count. */
   idleSeconds?: number;
   clock?: Clock;
 }
@@ -31,7 +31,11 @@ interface Limit {
 }
 
 const OWNER = 'TimeoutMiddleware';
-const COMPLAINTS = { attempt: 'did not finish within', first_chunk: 'gave no output within', idle: 'fell silent for' };
+const DESCRIPTIONS = {
+  attempt: 'did not finish within',
+  first_chunk: 'gave no output within',
+  idle: 'gave no further output for',
+};
 
 /**
  * Aborts an attempt that takes too long, and fails it with an error that `RetryMiddleware` retries.
@@ -90,7 +94,7 @@ export class TimeoutMiddleware {
       try {
         return await watchdog.wait(advance, limit);
       } catch (error) {
-        // Not awaited: a stream that hangs does not answer this either.
+        // Not awaited, because `return()` on a hung stream hangs too.
         Promise.resolve(iterator.return?.()).catch(() => {});
         throw error;
       } finally {
@@ -107,7 +111,7 @@ export class TimeoutMiddleware {
 
 /** The timer and the signal of one attempt. */
 class Watchdog<Context extends CallContext> {
-  /** For the middleware further in. Its signal aborts with the caller's, or when time is up. */
+  /** The context for inner middleware. Its signal aborts when the caller's does, or at the timeout. */
   readonly ctx: Context;
   readonly #controller = new AbortController();
   readonly #clock: Clock;
@@ -156,10 +160,10 @@ class Watchdog<Context extends CallContext> {
   }
 }
 
-/** Reports the timeout, and gives its error. By that name, middleware further in take the abort for a failure. */
+/** Reports the timeout and returns its error. Its name tells inner middleware that the abort is a failure. */
 function expired(ctx: CallContext, { name, seconds }: Limit): Error {
   emit(ctx, 'spanchain.timeout', { 'spanchain.timeout.limit': name, 'spanchain.timeout.seconds': seconds });
-  const message = `${OWNER} aborted the call: it ${COMPLAINTS[name]} ${seconds} s`;
+  const message = `${OWNER} aborted the call: it ${DESCRIPTIONS[name]} ${seconds} s`;
   const error = callOf(ctx).kind === 'model' ? new ProviderError(message, { status: 408 }) : new ToolError(message);
   return Object.assign(error, { name: 'TimeoutError', code: 'timeout' });
 }

@@ -1,9 +1,9 @@
 import type { Clock } from '../protocol.js';
 
-/** Sums of seconds are not exact, and a wait for the rest would never end. */
+/** A tolerance for floating-point error in sums of seconds. Without it, a wait for the remainder would never end. */
 export const ROUNDING = 1e-9;
 
-/** One timer for a moment that keeps moving. To move it later costs nothing, so a stream can at every chunk. */
+/** A timer whose deadline can move. Postponing it is cheap, so a stream can do that at every chunk. */
 export class Timer {
   readonly #clock: Clock;
   readonly #fire: () => void;
@@ -15,7 +15,7 @@ export class Timer {
     this.#fire = fire;
   }
 
-  /** `dueAt` is on the clock, and infinite for "not for now". */
+  /** `dueAt` is a time on the clock. Infinity means no deadline for now. */
   set(dueAt: number): void {
     this.#dueAt = dueAt;
     if (dueAt < (this.#sleep?.until ?? Number.POSITIVE_INFINITY)) this.#start(this.#clock.now());
@@ -36,7 +36,7 @@ export class Timer {
     );
   }
 
-  /** A sleep that ends late does not use up the time that has been added since it began. */
+  /** If the sleep ends late, the delay does not count against time that was added after the sleep began. */
   #wake(plannedAt: number): void {
     this.#sleep = undefined;
     const from = Math.min(plannedAt, this.#clock.now());

@@ -46,9 +46,7 @@ describe('a subclass of RetryMiddleware whose process only calls super', () => {
     const { embed } = await clientWith([new Logged({ clock })], failsOnce);
     await expect(embed('a')).rejects.toMatchObject({ status: 503 });
     await embed('a');
-    expect(said()).toEqual([
-      expect.stringMatching(/embeddings, passed over the middleware "retry", since it overrides/),
-    ]);
+    expect(said()).toEqual([expect.stringMatching(/embeddings, skipped the middleware "retry", because it overrides/)]);
   });
 
   test('retries them with the traits that the warning gives', async () => {

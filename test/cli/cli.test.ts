@@ -37,7 +37,7 @@ describe.concurrent('spanchain', () => {
     [['run', '--endpoint', 'host:4318', '--', 'node'], 1, 'OTEL_EXPORTER_OTLP_ENDPOINT must be a URL like'],
     [['run', '--config', 'absent.js', '--', 'node'], 1, 'SPANCHAIN_CONFIG must be the path of a module'],
     [['run', '--', 'no-such-program'], 127, 'cannot run no-such-program: no such command'],
-    [['run', 'app.js'], 127, 'cannot run app.js: no such command\nA script needs its runner'],
+    [['run', 'app.js'], 127, 'cannot run app.js: no such command\nPut node before the script'],
     [['stack'], 2, 'stack needs one folder'],
   ])('refuses %j', async ([args, code, text]) => {
     expect(await cli(args)).toMatchObject({ code, stdout: '', stderr: expect.stringContaining(`spanchain: ${text}`) });

@@ -50,16 +50,16 @@ test.concurrent('doctor says what is seen of each AI package, and what line is m
   const { lines, stdout, code } = await doctor(context, ['ai-6', aws, client, mcp, 'ollama', 'zod'], files, 'src');
   const place = join('src', 'tools', 'mcp.cjs');
   expect(lines).toEqual([
-    '! ai 5.0.1: model calls are seen, and agents and tools inferred. Their exact spans need version 6 or later',
-    `✓ ai ${versionOf('ai-6')} (as ai-6): agents, tools and model calls, those through its default gateway too`,
-    expect.stringMatching(/^! @mastra\/core 1.85.0: only model calls are seen\..* add `bridge: mastraBridge\(\)`/),
+    '! ai 5.0.1: model calls are traced, and agents and tools inferred. Their exact spans need version 6 or later',
+    `✓ ai ${versionOf('ai-6')} (as ai-6): agents, tools and model calls, including calls through its default gateway`,
+    expect.stringMatching(/^! @mastra\/core 1.85.0: only model calls are traced\..* add `bridge: mastraBridge\(\)`/),
     expect.stringMatching(/^· @anthropic-ai\/claude-agent-sdk 0.3.1: nothing.* No source file .*instrumentClaudeAgent/),
     `✓ ${mcp} ${versionOf(mcp)}: tool calls, set up in ${place}`,
     `✓ ${client} ${versionOf(client)}: tool calls, set up in ${place}`,
     `✓ ${aws} ${versionOf(aws)}: Converse and InvokeModel. Without instrumentBedrock(client), no middleware runs`,
     expect.stringMatching(/^✓ ollama .* default export .* needs --import spanchain\/register$/),
   ]);
-  expect(stdout).toContain('2 packages are not seen in full.\nNo problem found.');
+  expect(stdout).toContain('2 packages are not fully traced.\nNo problem found.');
   expect(code).toBe(0);
 });
 
@@ -77,7 +77,7 @@ test.concurrent('it knows every package in the tables of providers and framework
 
 test.concurrent('it says so when there is none', async (context) => {
   const { lines, stdout } = await doctor(context, ['zod'], { 'package.json': 'null' });
-  expect(lines).toEqual([expect.stringContaining('None that spanchain knows is installed')]);
+  expect(lines).toEqual([expect.stringContaining('No AI package that spanchain knows is installed')]);
   expect(stdout).not.toContain('seen in full');
 });
 

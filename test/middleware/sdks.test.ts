@@ -106,7 +106,7 @@ describe.each(ONE_PER_FORMAT)('$name', (sdk) => {
       [{ text: ['a', 'b'], breakStream: { how: 'hang', afterChunks: 1 } }, 'Next'],
       middleware,
     );
-    await expect(app.frames()).rejects.toThrow('fell silent for 0.2 s');
+    await expect(app.frames()).rejects.toThrow('gave no further output for 0.2 s');
     expect([(await app.plain()).text, await app.requests[0].closedEarly]).toEqual(['Next', true]);
     expect((await otel.spans(2))[0].attributes['error.type']).toBe('timeout');
   });

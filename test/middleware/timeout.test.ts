@@ -72,7 +72,7 @@ describe('a stream', () => {
     }
     expect(call.status).toBe('pending');
     await clock.advance(0.1);
-    expect(call.error.message).toBe('TimeoutMiddleware aborted the call: it fell silent for 1 s');
+    expect(call.error.message).toBe('TimeoutMiddleware aborted the call: it gave no further output for 1 s');
     expect(events()).toEqual([{ name: 'timeout', limit: 'idle', seconds: 1 }]);
   });
 

@@ -85,8 +85,8 @@ describe.concurrent('spanchain show --by', () => {
     [['--by', 'tenant_id'], /no call with the attribute tenant_id/],
     [['--by', 'constructor'], /no call with the attribute constructor/],
     [['--csv'], /--csv needs --by or --as/],
-    [['--as', 'no-such-model'], /no-such-model is no chat model with a known price/],
-    [['--as', 'text-embedding-3-small'], /is no chat model/],
+    [['--as', 'no-such-model'], /no-such-model is not a chat model with a known price/],
+    [['--as', 'text-embedding-3-small'], /is not a chat model/],
   ])('refuses %j', async ([args, message], context) => {
     const result = await cliWith(context, FILES).cli(['show', 'run.jsonl', ...args]);
     expect(result).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(message) });

@@ -125,7 +125,7 @@ describe.concurrent('a file as people save it', () => {
 
   test('a cut last line gives the rest and a warning', async (context) => {
     const { stdout, ...rest } = await cliWith(context, { run: CLEAN.slice(0, -40) }).cli(['show', 'run', '--json']);
-    expect(rest).toMatchObject({ code: 0, stderr: 'spanchain: line 8 of run is cut short, and was left out\n' });
+    expect(rest).toMatchObject({ code: 0, stderr: 'spanchain: line 8 of run is incomplete, and was skipped\n' });
     expect(JSON.parse(stdout)).toMatchObject({ ...FIGURES, spans: 7, cutLine: 8 });
   });
 

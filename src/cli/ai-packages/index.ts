@@ -3,19 +3,20 @@ import { KNOWN_PACKAGES, type OldVersions, type SetUp } from './known.js';
 import { importsOf, sourcesIn } from './sources.js';
 
 export interface PackageFinding {
-  /** `partial` where the app uses a package and some of it goes unseen. */
+  /** `partial` means that the app uses the package and some of its calls are not traced. */
   kind: 'good' | 'partial' | 'plain';
   text: string;
 }
 
-/** The first file that imports each package, and the first that has each set-up. */
+/** The first file that imports each package, and the first file that contains each set-up line. */
 type Places = Map<string | SetUp, string>;
 
-/** The AI packages that the app in `folder` has, with what is seen of each and the line that is missing. */
+/** Lists the AI packages of the app in `folder`, with what is traced for each and any missing set-up line. */
 export function aiPackages(folder: string): PackageFinding[] {
   const root = appRoot(folder);
   const installed = findInstalled(root, Object.keys(KNOWN_PACKAGES));
-  if (installed.length === 0) return [{ kind: 'plain', text: `None that spanchain knows is installed in ${root}.` }];
+  if (installed.length === 0)
+    return [{ kind: 'plain', text: `No AI package that spanchain knows is installed in ${root}.` }];
 
   const setUps = installed.flatMap(({ name }) => KNOWN_PACKAGES[name]?.setUp ?? []);
   const places: Places = new Map();
@@ -31,7 +32,7 @@ function describe({ name, version, specifier, isDeclared, dependencies }: Instal
   const { seen, setUp, client } = KNOWN_PACKAGES[name] ?? {};
   const title = `${name} ${version}${specifier === name ? '' : ` (as ${specifier})`}`;
   const importer = places.get(specifier);
-  // A package that only another package uses is not the app's to set up.
+  // The app need not set up a package that only another package uses.
   const kind = importer || isDeclared ? 'partial' : 'plain';
   const old = oldVersionOf(name, version);
   if (old?.isPartial) return { kind, text: `${title}: ${old.seen}` };

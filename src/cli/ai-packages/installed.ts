@@ -8,7 +8,7 @@ export interface Installed {
   version: string;
   /** What the app imports it as, which may be an alias. */
   specifier: string;
-  /** The app's own package.json names it. Any other came with another package. */
+  /** The app's own package.json lists it. Otherwise it is a transitive dependency. */
   isDeclared: boolean;
   /** The ranges of its own dependencies. */
   dependencies: Record<string, unknown>;
@@ -30,7 +30,7 @@ export function appRoot(folder: string): string {
   }
 }
 
-/** Those of the packages that an app in `root` can import, in the order of `names`. */
+/** The packages in `names` that an app in `root` can import, in that order. */
 export function findInstalled(root: string, names: readonly string[]): Installed[] {
   const { dependencies, devDependencies, optionalDependencies } = manifestIn(root) ?? {};
   const declared = Object.keys({ ...dependencies, ...devDependencies, ...optionalDependencies });

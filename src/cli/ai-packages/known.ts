@@ -1,18 +1,18 @@
-/** Something that the app must write before all of a package is seen. */
+/** A line that the app must add for a package to be fully traced. */
 export interface SetUp {
-  /** Matches a use of it, and not its import. */
+  /** Matches a call of the set-up function, but not its import. */
   pattern: RegExp;
   line: string;
-  /** What is seen without it. Undefined if that is all, and only middleware needs it. */
+  /** What is traced without the line. Undefined if everything is traced, and only middleware needs the line. */
   without?: string;
 }
 
-/** What holds for the versions below one, in place of the package's usual verdict. */
+/** What `doctor` reports instead for versions older than `below`. */
 export interface OldVersions {
   below: readonly [major: number, minor: number];
   /** Default: the usual text. */
   seen?: string;
-  /** Some of what it does has no span, or no tokens. */
+  /** Some of its calls get no span, or no token counts. */
   isPartial?: boolean;
   /** It sends its requests with node:http, where no middleware runs. */
   bypassesFetch?: boolean;
@@ -23,11 +23,11 @@ export interface KnownPackage {
   setUp?: SetUp;
   /** The oldest first. */
   old?: readonly OldVersions[];
-  /** The client that it sends its requests with, whose version decides whether they pass our fetch. */
+  /** The client package that sends its requests. That package's version decides whether they go through our fetch. */
   client?: string;
 }
 
-const NOTHING = 'nothing is seen';
+const NOTHING = 'nothing is traced';
 const UNREAD = 'are unread calls, with no tokens or cost';
 const MODEL_CALLS = 'model calls';
 const AGENTS = 'agents, tools and model calls';
@@ -41,12 +41,12 @@ const mcp = (peer: string): KnownPackage => ({
 /** Frameworks first, then the clients of providers. */
 export const KNOWN_PACKAGES: Record<string, KnownPackage> = {
   ai: {
-    seen: `${AGENTS}, those through its default gateway too`,
+    seen: `${AGENTS}, including calls through its default gateway`,
     old: [
       {
         below: [6, 0],
         isPartial: true,
-        seen: 'model calls are seen, and agents and tools inferred. Their exact spans need version 6 or later',
+        seen: 'model calls are traced, and agents and tools inferred. Their exact spans need version 6 or later',
       },
     ],
   },
@@ -59,7 +59,7 @@ export const KNOWN_PACKAGES: Record<string, KnownPackage> = {
       {
         below: [1, 0],
         isPartial: true,
-        seen: 'model calls and tools are seen, and agents inferred. Their exact spans need version 1 or later',
+        seen: 'model calls and tools are traced, and agents inferred. Their exact spans need version 1 or later',
       },
     ],
   },
@@ -69,7 +69,7 @@ export const KNOWN_PACKAGES: Record<string, KnownPackage> = {
     setUp: {
       pattern: /\bmastraBridge\s*[()]/,
       line: "`bridge: mastraBridge()`, from spanchain/mastra, in the config of Mastra's Observability",
-      without: 'only model calls are seen',
+      without: 'only model calls are traced',
     },
   },
   '@anthropic-ai/claude-agent-sdk': {
@@ -112,7 +112,7 @@ export const KNOWN_PACKAGES: Record<string, KnownPackage> = {
   '@langchain/openai': { seen: MODEL_CALLS, client: 'openai' },
   '@langchain/anthropic': { seen: MODEL_CALLS, client: '@anthropic-ai/sdk' },
   ollama: {
-    seen: 'chat, generate and embed. Its default export takes fetch as it loads, so middleware on that needs --import spanchain/register',
+    seen: 'chat, generate and embed. Its default export captures fetch on import, so middleware for that client needs --import spanchain/register',
   },
   'cohere-ai': {
     seen: 'v2 chat, embed and rerank',

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { guard } from '../../core/diagnostics.js';
 
 const SOURCE = /(?<!\.d)\.[cm]?[jt]sx?$/;
-/** Other people's code, and what a build or a tool has made of the app's. */
+/** Third-party code and build output. */
 const SKIPPED = /^(\..*|node_modules|dist|build|out|coverage)$/;
 /** A larger file is a bundle. */
 const MOST_BYTES = 1_000_000;
@@ -11,7 +11,7 @@ const MOST_BYTES = 1_000_000;
 const MOST_ENTRIES = 50_000;
 const COMMENT = /^\s*(\/\/.*|\/\*[\s\S]*?\*\/)/gm;
 
-/** The app's source files without their comments, nearest first. Links are not followed. */
+/** The app's source files without their comments, shallowest first. Symbolic links are not followed. */
 export function* sourcesIn(root: string): Generator<{ path: string; text: string }> {
   const folders = [''];
   let count = 0;
@@ -31,7 +31,7 @@ function read(file: string): string | undefined {
   return statSync(file).size > MOST_BYTES ? undefined : readFileSync(file, 'utf8');
 }
 
-/** The packages that a file imports or requires, other than for their types alone. */
+/** The packages that a file imports or requires, excluding type-only imports. */
 export function importsOf(text: string): string[] {
   const code = text.replace(/\b(import|export) type\b[^'"]*['"][^'"]*['"]/g, '');
   return [...code.matchAll(/\b(?:from|import|require)\s*\(?\s*['"]((?:@[^'"/]+\/)?[^'"/]+)/g)].map(

@@ -1,16 +1,16 @@
 /* The kinds of fact that the table of models holds. */
 
-/** What a model refuses or needs in a request. Fallback fits a request to these. */
+/** What a model rejects or requires in a request. `FallbackMiddleware` adapts requests to these rules. */
 export interface RequestRules {
-  /** The highest token limit that it takes. */
-  mostTokens?: number;
+  /** The highest `maxTokens` that the model accepts. */
+  maxOutputTokens?: number;
   highestTemperature?: number;
   /** It refuses `temperature`, `topP`, `topK` and the penalties. */
   fixedSampling?: boolean;
-  /** It refuses `topP` beside `temperature`. */
+  /** It rejects a request that has both `topP` and `temperature`. */
   oneSampler?: boolean;
   noStops?: boolean;
-  /** In chat completions, it knows only `max_completion_tokens`. */
+  /** In chat completions, it requires `max_completion_tokens` instead of `max_tokens`. */
   completionTokens?: boolean;
   /** In chat completions, it refuses tools unless its reasoning is turned off. */
   toolsWithoutReasoning?: boolean;
@@ -19,19 +19,19 @@ export interface RequestRules {
   noForcedTool?: boolean;
   noJsonSchema?: boolean;
   noJsonWithTools?: boolean;
-  /** It carries on from a last turn that is the assistant's. */
+  /** It supports prefill: it continues a final assistant message. */
   prefills?: boolean;
   noUserAfterTool?: boolean;
   /** The first tool call of each turn needs a thought signature. */
   signsCalls?: boolean;
-  /** A tool call and its result need the same id, in a format where ids are otherwise optional. */
+  /** It needs matching ids on a tool call and its result, although its format makes ids optional. */
   needsCallIds?: boolean;
   adaptiveThinking?: boolean;
-  /** A change to anything before a thinking block that is sent back can fail the request. */
+  /** The request can fail if anything before a resent thinking block has changed. */
   bindsThinking?: boolean;
-  /** It cannot keep inference to one region. */
+  /** It does not support restricting inference to one region. */
   noInferenceGeo?: boolean;
-  /** Top-level fields that it refuses: with any value (`true`), or with the one given. */
+  /** Top-level fields that it rejects: with any value (`true`), or only with the given value. */
   refusedFields?: Readonly<Record<string, true | string>>;
 }
 
@@ -39,24 +39,24 @@ export interface RequestRules {
 export interface CacheRule {
   /** The shortest prefix that is cached. */
   minTokens: number;
-  /** How long an entry lives after its last use, at the least. */
+  /** The minimum time that an entry lives after its last use. */
   lifetimeSeconds: number;
   /** Nothing is cached unless the request has a marker. */
   onRequest?: boolean;
-  /** A prefix is looked up only where a message ends or a marker stands, and writing it costs extra. */
+  /** A prefix is looked up only at the end of a message or at a marker, and cache writes cost extra. */
   atMessageEnds?: boolean;
 }
 
 /** In US dollars, under the price list's names, such as `input_mtok`. A tier applies to a prompt longer than `start`. */
 export type Rates = Record<string, number | { base: number; tiers: { start: number; price: number }[] }>;
 
-/** What the bundled price list lacks. Where the list has a price for the model, that comes first. */
+/** Prices that the bundled price list lacks. If the list has a price for the model, the list wins. */
 interface PriceFacts {
-  /** The rates at the model's maker, who is named as the price list names it. */
+  /** The rates that the model's maker charges. `maker` is the price list's name for that provider. */
   price?: { maker: string; rates: Rates };
   /** It costs the same as this model, wherever it is served. */
   samePriceAs?: string;
-  /** We know of the model, and have no price for it that we could confirm. */
+  /** The model is known, but we could not confirm a price for it. */
   unpriced?: boolean;
   /** What tokens cost at a regional endpoint, as a multiple of the global rate. */
   regionalFactor?: number;
@@ -75,5 +75,5 @@ export interface Source {
   date: `${number}-${number}${'' | `-${number}`}`;
 }
 
-/** `models` is tried on the name with any prefix that a cloud or a gateway has put before it. */
-export type Entry = readonly [models: RegExp, facts: ModelFacts, source: Source];
+/** `models` is matched against the full model name, including any prefix that a cloud or a gateway added. */
+export type ModelTableRow = readonly [models: RegExp, facts: ModelFacts, source: Source];

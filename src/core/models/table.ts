@@ -2,7 +2,7 @@
  * All that spanchain knows about particular models, beyond the bundled price list. Every entry that matches a name
  * counts, and a later entry overrides an earlier one.
  */
-import type { CacheRule, Entry, ModelFacts, Rates, Source } from './model-facts.js';
+import type { CacheRule, ModelFacts, ModelTableRow, Rates, Source } from './model-facts.js';
 
 const source = (name: string, date: Source['date'] = '2026-12-29'): Source => ({ name, date });
 
@@ -59,15 +59,15 @@ const CLAUDE_FROM_4_5 = /claude-(?:\w+-4[.-][5-9](?!\d)|[a-z]+-[5-9](?!\d))/;
 const CLAUDE_FROM_5_5 = /claude-(?:(?:opus|sonnet)-5[.-][5-9]|(?:fable|mythos)-5[.-][1-9]|[a-z]+-[6-9])(?!\d)/;
 
 // biome-ignore format: one entry a line
-const CLAUDE: Entry[] = [
-  [/claude-/, { mostTokens: 64_000, refusedFields: { speed: true } }, ANTHROPIC_CATALOG],
+const CLAUDE: ModelTableRow[] = [
+  [/claude-/, { maxOutputTokens: 64_000, refusedFields: { speed: true } }, ANTHROPIC_CATALOG],
   [/claude-/, { highestTemperature: 1, oneSampler: true }, REPORTS],
   [CLAUDE_UP_TO_4_5, { prefills: true, noInferenceGeo: true }, ANTHROPIC_CATALOG],
-  [CLAUDE_FROM_4_6, { mostTokens: 128_000, adaptiveThinking: true }, ANTHROPIC_CATALOG],
+  [CLAUDE_FROM_4_6, { maxOutputTokens: 128_000, adaptiveThinking: true }, ANTHROPIC_CATALOG],
   [/claude-(?:3|(?:sonnet|opus)-4(?:-0|-\d{8}|$))/, { noJsonSchema: true }, ANTHROPIC_CATALOG],
-  [/claude-3/, { mostTokens: 4096 }, ANTHROPIC_CATALOG],
-  [/claude-3-5/, { mostTokens: 8192 }, REPORTS],
-  [/claude-opus-4(?:-[01](?!\d)|-\d{8}|$)/, { mostTokens: 32_000 }, ANTHROPIC_CATALOG],
+  [/claude-3/, { maxOutputTokens: 4096 }, ANTHROPIC_CATALOG],
+  [/claude-3-5/, { maxOutputTokens: 8192 }, REPORTS],
+  [/claude-opus-4(?:-[01](?!\d)|-\d{8}|$)/, { maxOutputTokens: 32_000 }, ANTHROPIC_CATALOG],
   [/claude-(?:opus-4[.-][7-9]|[a-z]+-[5-9](?!\d))/, { fixedSampling: true }, ANTHROPIC_CATALOG],
   [/claude-(?:opus-(?:4[.-][68]|5)|fable-5[.-]2)(?!\d)/, { refusedFields: {} }, ANTHROPIC_CATALOG],
   [CLAUDE_FROM_5_5, { noForcedTool: true, bindsThinking: true }, ANTHROPIC_MIGRATION],
@@ -93,10 +93,10 @@ const GPT_UP_TO_5_3 = /(?:^|[/.:])(?:o\d|(?:chat)?gpt-(?:[34]|5(?:\.[1-3])?(?![.
 const NO_ULTRAFAST = { service_tier: 'ultrafast' };
 
 // biome-ignore format: one entry a line
-const GPT: Entry[] = [
-  [/(?:^|\/)gpt-4o/, { mostTokens: 16_384 }, REPORTS],
-  [/(?:^|\/)gpt-4\.1/, { mostTokens: 32_768 }, REPORTS],
-  [/(?:^|\/)(?:o\d|gpt-[5-9])/, { mostTokens: 100_000, fixedSampling: true, completionTokens: true, noStops: true }, OPENAI_SDK],
+const GPT: ModelTableRow[] = [
+  [/(?:^|\/)gpt-4o/, { maxOutputTokens: 16_384 }, REPORTS],
+  [/(?:^|\/)gpt-4\.1/, { maxOutputTokens: 32_768 }, REPORTS],
+  [/(?:^|\/)(?:o\d|gpt-[5-9])/, { maxOutputTokens: 100_000, fixedSampling: true, completionTokens: true, noStops: true }, OPENAI_SDK],
   [GPT_FROM_5_4, { toolsWithoutReasoning: true }, OPENAI_CATALOG],
   [/(?:^|[/.])gpt-6(?:-astra|\.1-sol|\.[2-9])/, { alwaysReasons: true }, OPENAI_CATALOG],
   [GPT_UP_TO_5_3, { refusedFields: { prompt_cache_options: true, ...NO_ULTRAFAST } }, OPENAI_CATALOG],
@@ -120,10 +120,10 @@ const GPT: Entry[] = [
 ];
 
 // biome-ignore format: one entry a line
-const GEMINI: Entry[] = [
-  [/gemini-/, { mostTokens: 65_535 }, GOOGLE_DOCS],
+const GEMINI: ModelTableRow[] = [
+  [/gemini-/, { maxOutputTokens: 65_535 }, GOOGLE_DOCS],
   [/gemini-[12]/, { noJsonWithTools: true, regionalFactor: 1 }, GOOGLE_DOCS],
-  [/gemini-(?:1|2\.0)/, { mostTokens: 8192 }, GOOGLE_DOCS],
+  [/gemini-(?:1|2\.0)/, { maxOutputTokens: 8192 }, GOOGLE_DOCS],
   [/gemini-(?:[3-9]|(?:pro|flash(?:-lite)?)-latest)/, { signsCalls: true, ...automaticCache(4096) }, GOOGLE_DOCS],
   [/gemini-(?:3\.[5-9]|[4-9]|flash(?:-lite)?-latest)/, { needsCallIds: true }, GOOGLE_DOCS],
   [/gemini-2\.5/, automaticCache(2048), GOOGLE_DOCS],
@@ -134,7 +134,7 @@ const GEMINI: Entry[] = [
 ];
 
 // biome-ignore format: one entry a line
-const OTHERS: Entry[] = [
+const OTHERS: ModelTableRow[] = [
   [/(?:mi[sx]|code|dev|magis|minis|pix)s?tral/, { noUserAfterTool: true, highestTemperature: 1.5 }, REPORTS],
   [/^rerank-v4(?:\.0)?-pro$/, priced('cohere', { rerank_searches_kcount: 2.5 }), RERANK_PRICES],
   [/^rerank-(?:v4(?:\.0)?-fast|v3\.5|(?:english|multilingual)-v3\.0)$/, priced('cohere', { rerank_searches_kcount: 2 }), RERANK_PRICES],
@@ -143,9 +143,9 @@ const OTHERS: Entry[] = [
   [/^jina-(?:reranker|colbert)-/, priced('jina', { input_mtok: 0.05 }), RERANK_PRICES],
 ];
 
-const MODEL_TABLE: readonly Entry[] = [...CLAUDE, ...GPT, ...GEMINI, ...OTHERS];
+const MODEL_TABLE: readonly ModelTableRow[] = [...CLAUDE, ...GPT, ...GEMINI, ...OTHERS];
 
-const MOST_REMEMBERED = 500;
+const MAX_MEMOIZED = 500;
 const remembered = new Map<string, ModelFacts>();
 
 export function factsOf(model: string): Readonly<ModelFacts> {
@@ -155,13 +155,13 @@ export function factsOf(model: string): Readonly<ModelFacts> {
       {},
       ...MODEL_TABLE.filter(([models]) => models.test(model)).map(([, own]) => own),
     ) as ModelFacts;
-    if (remembered.size >= MOST_REMEMBERED) remembered.clear();
+    if (remembered.size >= MAX_MEMOIZED) remembered.clear();
     remembered.set(model, facts);
   }
   return facts;
 }
 
-/** The name of the model that costs the same, with the prefix and the version that `model` has. */
+/** The name of a model with the same price, keeping the prefix and the version suffix of `model`. */
 export function nameWithSamePrice(model: string): string | undefined {
   const [models, facts] = MODEL_TABLE.findLast(([models, own]) => own.samePriceAs && models.test(model)) ?? [];
   return models && facts?.samePriceAs && model.replace(models, facts.samePriceAs);

@@ -1,4 +1,4 @@
-/* What we know of the global registry of OpenTelemetry's API. The private parts of its SDK are in node/otel-internals. */
+/* The shape of the OpenTelemetry API's global registry. For the SDK's private parts, see node/otel-internals. */
 import type { ContextManager, DiagLogger, MeterProvider, TextMapPropagator, TracerProvider } from '@opentelemetry/api';
 
 interface Registered {
@@ -13,8 +13,8 @@ const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 const NOTHING: Registered = {};
 
 /**
- * What the app has registered with OpenTelemetry, as of now. We read the registry itself, since the API's own getters
- * hand out no-ops when the app registered through an older copy of the API than ours.
+ * What the app has currently registered with OpenTelemetry. We read the registry directly, because the API's getters
+ * return no-ops if the app registered through an older copy of the API than ours.
  */
 export function registered(): Registered {
   return (globalThis as { [REGISTRY]?: Registered })[REGISTRY] ?? NOTHING;

@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import type { Clock } from '../clock.js';
 import { systemClock } from '../clock.js';
 
-/** Every wrong option fails through this, so that each message has the name, the rule and the value. */
+/** The error for an invalid option. Using it everywhere gives each message the name, the rule and the value. */
 export function invalid(name: string, rule: string, value: unknown): TypeError {
   const shown = inspect(value, { depth: 0, breakLength: Number.POSITIVE_INFINITY, maxStringLength: 80 });
   return new TypeError(`${name} must be ${rule}, but is ${shown}`);
@@ -58,7 +58,7 @@ export function clock(name: string, value: Clock = systemClock): Clock {
   return withMethods(name, value, ['now', 'sleep']);
 }
 
-/** Refuses a misspelt option, which would else be ignored in silence. */
+/** Rejects a misspelt option, which would otherwise be silently ignored. */
 export function knownOptions<T extends object>(owner: string, options: T, known: readonly (keyof T & string)[]): T {
   for (const key of Object.keys(record(`${owner}: options`, options))) {
     if (!(known as readonly string[]).includes(key)) {

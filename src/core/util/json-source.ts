@@ -1,10 +1,12 @@
-/* JavaScript rounds long numbers, drops the zero of 10.50 and moves keys that are digits. Captured content must not. */
+/*
+ * JSON.parse rounds long numbers, turns 10.50 into 10.5 and reorders numeric keys. Captured content keeps the original.
+ */
 import { isDeepStrictEqual } from 'node:util';
 
 const SOURCE = Symbol.for('spanchain.json-source');
 const MAY_CHANGE = /\d{16}|\.\d*0(?!\d)|\d[eE]|"\d+"\s*:/;
 
-/** `JSON.parse`. Where writing the result out again could change it, the result remembers its text. */
+/** Like `JSON.parse`, but the result remembers its source text if serialising it again could give different text. */
 export function parseKeepingSource(text: string): unknown {
   const value: unknown = JSON.parse(text);
   if (typeof value !== 'object' || value === null || !MAY_CHANGE.test(text)) return value;

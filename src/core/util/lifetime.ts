@@ -1,4 +1,4 @@
-/** Something that ends once, and tells those who wait for that. */
+/** Something that ends once, and notifies its listeners when it does. */
 export class Lifetime {
   #listeners: (() => void)[] | undefined = [];
 
@@ -6,7 +6,7 @@ export class Lifetime {
     return this.#listeners !== undefined;
   }
 
-  /** Calls `listener` at the end, or now if that is past. */
+  /** Calls `listener` at the end, or immediately if it has already ended. */
   onEnd(listener: () => void): void {
     if (this.#listeners) this.#listeners.push(listener);
     else listener();

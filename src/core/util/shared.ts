@@ -1,4 +1,6 @@
-/** Copies of one release share their state. Another release's state may have another shape, so it has other keys. */
+/**
+ * Copies of the same release share state. Other releases use other keys, because their state may have another shape.
+ */
 const PREFIX = 'spanchain@0.2';
 
 /** A symbol that every copy of this package in the process knows. */

@@ -1,8 +1,8 @@
-/** Controls, line separators and the marks that reorder text: all that can forge a line or steer a terminal. */
+/** Control characters, line separators and bidi marks: everything that can forge a log line or control a terminal. */
 const UNPRINTABLE = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu;
 const SHORT_ESCAPES: Record<string, string> = { '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
-/** The text on one line, with escapes written out. */
+/** The text on one line, with unprintable characters escaped. */
 export function printable(text: string): string {
   return text.replace(
     UNPRINTABLE,
@@ -15,7 +15,7 @@ export function firstCharacters(text: string, count: number): string {
   return text.length <= count ? text : [...text.slice(0, count * 2)].slice(0, count).join('');
 }
 
-/** Hides the credentials and the query, also of a URL that does not parse. */
+/** Masks the credentials and the query string, even if the URL does not parse. */
 export function maskUrl(text: string): string {
   return text.replace(/^(\w+:\/\/)?.*@/s, '$1***@').replace(/\?(?!dialect=\w+$).*/s, '?***');
 }

@@ -8,7 +8,7 @@ const DATE = String.raw`\d{4}[-/]\d\d[-/]\d\d|\d{1,2}[./]\d{1,2}[./]\d{4}|${MONT
 const ZONE = String.raw`Z|[+-]\d\d:?\d\d| (?:GMT|UTC)(?:[+-]\d{1,2}(?::?\d\d)?)?(?: \([\w :+-]{1,50}\))?| [A-Z]{1,3}[SD]?T(?![A-Za-z])`;
 const TIME = String.raw`\d{1,2}:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:[ \u202f]?[APap][Mm](?![A-Za-z]))?(?:${ZONE})?`;
 const EPOCH = String.raw`(?:1[5-9]|2\d)\d{8}(?:\d{3})?`;
-/** Versions 4 and 7 are those that a program makes afresh. */
+/** Only versions 4 and 7, which programs generate at run time. */
 const UUID = String.raw`[\da-fA-F]{8}-[\da-fA-F]{4}-[47][\da-fA-F]{3}-[89abAB][\da-fA-F]{3}-[\da-fA-F]{12}`;
 
 const CANDIDATE = new RegExp(
@@ -21,17 +21,17 @@ const IS_UUID = new RegExp(`^${UUID}$`);
 export interface Period {
   from: number;
   to: number;
-  /** Of the local time zone, east of UTC. */
+  /** The local time zone's offset, in minutes east of UTC. */
   offsetMinutes: number;
 }
 
 /** A parent process may have read the clock shortly before this one began. */
-const LEAST_PERIOD_SECONDS = 300;
+const MIN_PERIOD_SECONDS = 300;
 
 /** From the start of the process until now. */
 export function periodSoFar(): Period {
   const now = new Date();
-  const seconds = Math.max(performance.now() / 1000, LEAST_PERIOD_SECONDS);
+  const seconds = Math.max(performance.now() / 1000, MIN_PERIOD_SECONDS);
   return { from: now.getTime() - seconds * 1000, to: now.getTime(), offsetMinutes: -now.getTimezoneOffset() };
 }
 
@@ -44,7 +44,7 @@ export const isUuid = (value: string): boolean => IS_UUID.test(value);
 
 const [SECOND, MINUTE, DAY_LENGTH] = [1000, 60_000, 86_400_000];
 
-/** Whether a value that `replaceTimesAndIds` has found shows a moment of the period, in UTC or in the local time zone. */
+/** Whether a value found by `replaceTimesAndIds` is a time within the period, in UTC or in the local time zone. */
 export function isTimeIn(value: string, { from, to, offsetMinutes }: Period): boolean {
   const overlaps = (start: number, length: number) => start <= to + SECOND && start + length > from;
   if (/^\d+$/.test(value)) return overlaps(Number(value) * (value.length > 10 ? 1 : SECOND), SECOND);
@@ -64,7 +64,7 @@ export function isTimeIn(value: string, { from, to, offsetMinutes }: Period): bo
   });
 }
 
-/** In UTC. There are two where the day and the month may stand in either order. */
+/** The date's midnight in UTC. Returns two if the order of day and month is ambiguous. */
 function midnightsOf(date: string): number[] {
   const [first = 0, second = 0, third = 0] = (date.match(/\d+/g) ?? []).map(Number);
   const named = MONTHS.findIndex((month) => date.toLowerCase().includes(month));

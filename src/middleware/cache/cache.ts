@@ -20,37 +20,40 @@ import {
   within,
 } from '../../protocol.js';
 import { callsOf, PASS_THROUGH, reportStoreFault } from '../common.js';
-import { type Entry, readEntry } from './entry.js';
+import { type CacheEntry, readEntry } from './entry.js';
 import { type KeyOptions, keyOf } from './key.js';
 import { follow, replay } from './pieces.js';
 import type { Subscription } from './single-flight.js';
 import { SharedRequest } from './single-flight.js';
 import { type CacheStore, MemoryStore } from './store.js';
-import { objectionTo } from './usable.js';
+import { reasonNotToCache } from './usable.js';
 
 export interface CacheOptions extends KeyOptions {
-  /** How long an answer is reused. Default: 300, or the store's own. */
+  /** How long an answer is reused. Default: the store's `defaultTtlSeconds`, or 300. */
   ttlSeconds?: number;
-  /** The most answers kept in memory. Default: 1,000. */
+  /** The maximum number of answers kept in memory. Default: 1,000. */
   maxEntries?: number;
-  /** The most bytes of JSON kept in memory, and so the largest answer, with a `store` too. Default: 64 MiB. */
+  /** The maximum bytes of JSON kept in memory. It also limits the size of one answer in a `store`. Default: 64 MiB. */
   maxBytes?: number;
-  /** Keeps the answers in place of this process's memory. */
+  /** Where to keep the answers. Default: this process's memory. */
   store?: CacheStore;
-  /** How long a call waits for `store` before it goes on without. Default: 1. */
+  /** How long a call waits for `store` before it continues uncached. Default: 1. */
   storeTimeoutSeconds?: number;
-  /** Whether an answer is stored, of those that can be used. It gets a tool's or an agent's result too. */
+  /**
+   * Return false to skip caching this answer. It is also called with tool and agent results, but not with unusable
+   * answers.
+   */
   shouldCache?(response: LLMResponse, ctx: AnyContext): boolean | Promise<boolean>;
   clock?: Clock;
 }
 
-/** Starts the request, in the form to store. `onResult` hears of its result as the chain has it, and gives that back. */
+/** Starts the request and yields its storable form. `onResult` is called with the decoded result, and returns it. */
 type Open<Context> = (ctx: Context, onResult: (result: unknown) => unknown) => AsyncIterator<unknown>;
 
 const OWNER = 'CacheMiddleware';
 
 /**
- * Answers a repeated call from a store, and lets equal calls in flight share one request.
+ * Answers repeated calls from a store, and lets identical concurrent calls share one request.
  *
  * @example
  * new CacheMiddleware({ ttlSeconds: 600 });
@@ -66,7 +69,7 @@ export class CacheMiddleware {
   readonly #shouldCache: CacheOptions['shouldCache'];
   readonly #clock: Clock;
   readonly #inFlight = new Map<string, SharedRequest>();
-  /** The keys that each call has had an answer for. */
+  /** For each call, the keys for which it has already received an answer. */
   readonly #answered = new WeakMap<CallInfo, Set<string>>();
 
   constructor(options: CacheOptions = {}) {
@@ -108,7 +111,7 @@ export class CacheMiddleware {
 
     const { value, shared } = await watchResult(ctx, found.read, found.leave);
     if (!shared) return codec.unpack(value) as Result;
-    // It may be something that only one caller can use, such as a response whose body is read once.
+    // The value could not be copied, and may be usable only once, like the body of a `Response`.
     bypass(ctx, 'unstorable');
     return next(ctx);
   }
@@ -135,7 +138,7 @@ export class CacheMiddleware {
     }));
   }
 
-  /** Forgets every answer, those still on their way too. It rejects if `store` cannot be cleared. */
+  /** Removes every answer. Requests in flight will not be stored. Rejects if `store` cannot be cleared. */
   async clear(): Promise<void> {
     this.#inFlight.clear();
     await this.#store.clear();
@@ -146,8 +149,8 @@ export class CacheMiddleware {
     ctx: Context,
     stream: boolean,
     open: Open<Context>,
-  ): Promise<Entry | Subscription | undefined> {
-    // Whatever an earlier pass of this call got from a store, this pass has got nothing yet.
+  ): Promise<CacheEntry | Subscription | undefined> {
+    // Reset the source, in case an earlier pass of this call was answered from a store.
     callOf(ctx).setStoredSource(ctx, undefined);
     const [editor] = callOf(ctx).clientEditorsAfter(this);
     if (editor !== undefined) {
@@ -159,7 +162,8 @@ export class CacheMiddleware {
     if ('bypass' in keyed) return bypass(ctx, keyed.bypass);
     const { key } = keyed;
     const stored = () => this.#ask(ctx, (store) => store.get(key));
-    // An agent's middleware that asks again has rejected the answer. It has no way to be listed inside this cache.
+    // If an agent's outer middleware repeats the call, it has rejected the answer, so don't return that answer again.
+    // The user cannot solve this by reordering, since an agent's middleware cannot be listed inside a client's cache.
     const isRejected = agents.outside.length > 0 && this.#answered.get(callOf(ctx))?.has(key);
     const entry = isRejected || this.#joinable(key) ? undefined : readEntry(await untilAborted(stored(), ctx.signal));
     ctx.signal?.throwIfAborted();
@@ -171,7 +175,7 @@ export class CacheMiddleware {
     }
 
     const request = this.#joinable(key);
-    // A call that passes this cache twice would wait for itself.
+    // A call that passes through this cache twice would wait for itself.
     if (request && callsOf(ctx).includes(request.call)) return undefined;
     callOf(ctx).setStoredSource(ctx, request && 'coalesced');
     emit(ctx, request ? 'spanchain.cache.coalesced' : 'spanchain.cache.miss');
@@ -196,9 +200,9 @@ export class CacheMiddleware {
 
   #start<Context extends CallContext>(ctx: Context, key: string, open: Open<Context>) {
     const call = callOf(ctx);
-    let objection: Promise<string | undefined> | undefined;
+    let reasonNotToStore: Promise<string | undefined> | undefined;
     const onResult = (result: unknown) => {
-      objection = objectionTo(result, ctx, this.#shouldCache);
+      reasonNotToStore = reasonNotToCache(result, ctx, this.#shouldCache);
       return result;
     };
     const isCurrent = () => this.#inFlight.get(key) === request;
@@ -209,7 +213,7 @@ export class CacheMiddleware {
       clock: this.#clock,
       open: (signal) => open(copyContext(ctx, { signal }), onResult),
       store: async (entry) => {
-        const reason = await objection;
+        const reason = await reasonNotToStore;
         if (reason) bypass(ctx, reason);
         else if (isCurrent())
           await this.#ask(ctx, (store) => store.set(key, entry, Math.ceil(this.#ttlSeconds * 1000)));
@@ -221,7 +225,7 @@ export class CacheMiddleware {
     return request;
   }
 
-  /** A store that fails costs the call its cache, and nothing else. */
+  /** If the store fails, the call continues uncached. */
   async #ask(ctx: CallContext, command: (store: CacheStore) => unknown): Promise<unknown> {
     if (this.#store instanceof MemoryStore) return command(this.#store);
     try {

@@ -1,12 +1,12 @@
 import { crc32 } from 'node:zlib';
 import { fromStorable, toStorable } from '../storable.js';
 
-/** Processes of different releases share a store. A change that the older cannot read needs a new number. */
+/** Different releases can share a store. Increase this for any change that older releases cannot read. */
 const FORMAT_VERSION = 1;
 const BODY_START = '"pieces":';
 
-/** An answer as its codec packed it. A plain call has only a result; a stream's is its return value. */
-export interface Entry {
+/** An answer as packed by its codec. A plain call has only `result`. For a stream, `result` is its return value. */
+export interface CacheEntry {
   pieces: unknown[];
   result: unknown;
 }
@@ -24,24 +24,24 @@ export function restore(text: string): unknown {
   return fromStorable(JSON.parse(text));
 }
 
-/** Takes snapshots. */
+/** `pieces` and `result` are JSON text from `snapshot`. */
 export function writeEntry(pieces: string[], result: string): string {
   const body = `${BODY_START}[${pieces.join(',')}],"result":${result}}`;
   return headOf(body) + body;
 }
 
-/** A hit is trusted to have the shape that its codec packed, so the sum keeps out an entry that was altered. */
+/** The checksum rejects an altered entry, because the shape of a hit is not validated anywhere else. */
 function headOf(body: string): string {
   return `{"v":${FORMAT_VERSION},"crc":${crc32(body)},`;
 }
 
-/** Undefined for all that is not an entry in our format. */
-export function readEntry(text: unknown): Entry | undefined {
+/** Returns undefined for anything that is not a valid entry. */
+export function readEntry(text: unknown): CacheEntry | undefined {
   if (typeof text !== 'string') return undefined;
   const bodyAt = text.indexOf(BODY_START);
   if (text.slice(0, bodyAt) !== headOf(text.slice(bodyAt))) return undefined;
   try {
-    return restore(text) as Entry;
+    return restore(text) as CacheEntry;
   } catch {
     return undefined;
   }

@@ -3,14 +3,14 @@ import type { AnyContext, CallContext } from '../../protocol.js';
 import { callOf, check } from '../../protocol.js';
 import { canonicalHash } from '../canonical-json.js';
 
-/** One for the process, since the cache may come from another copy of this package than `withoutCache` does. */
+/** Process-wide, because the cache and `withoutCache` may come from different copies of this package. */
 const UNCACHED = Symbol.for('spanchain.shared.uncached');
 const holder = globalThis as { [UNCACHED]?: AsyncLocalStorage<true> };
 holder[UNCACHED] ??= new AsyncLocalStorage();
 const uncached = holder[UNCACHED];
 
 /**
- * Calls made inside `fn` neither read nor write any cache. Read a stream inside it too.
+ * Calls made inside `fn` neither read nor write any cache. A stream must also be read inside `fn`.
  *
  * @example
  * const fresh = await withoutCache(() => openai.chat.completions.create(request));
@@ -19,25 +19,31 @@ export function withoutCache<T>(fn: () => T): T {
   return uncached.run(true, check.callable('withoutCache: fn', fn));
 }
 
-/** What `id ?? null`, `isFaq && question` or a blank field gives. Taken for a key, it would give them all one answer. */
+/**
+ * What `id ?? null`, `isFaq && question` or a blank field gives. As keys, these would make unrelated calls share an
+ * answer.
+ */
 const NO_KEY: unknown[] = [undefined, null, false, ''];
 
 export type KeyFn = (ctx: AnyContext) => unknown;
 
 export interface KeyOptions {
   /**
-   * What makes two calls equal, in place of the whole request; undefined, null, false or '' leaves the call uncached.
-   * Calls with another credential, endpoint, model or tool still get entries of their own.
+   * Returns the cache key to use instead of the whole request. Return undefined, null, false or '' to skip the cache.
+   * Calls with a different credential, endpoint, model or tool still get separate entries.
    */
   key?: KeyFn;
   /**
-   * Stands in the key for the credential and any other header of yours, so that answers outlive an API key or a token.
-   * All callers with one scope share their answers. Where a function gives none, the credential counts.
+   * Replaces the credential and your custom headers in the cache key, so that answers survive a change of API key or
+   * token. All callers with the same scope share answers. If the function returns nothing, the credential is used.
    */
   scope?: string | ((ctx: AnyContext) => string | undefined);
 }
 
-/** The call's key, or why it has none. The middleware of `agents` may still change the request, each in its own way. */
+/**
+ * The call's key, or the reason to bypass the cache. `agents` are in the key since their middleware may edit the
+ * request.
+ */
 export function keyOf(
   ctx: CallContext,
   stream: boolean,
@@ -61,7 +67,7 @@ export function keyOf(
   }
 }
 
-/** What a user's key need not say: an answer from another tool, agent, endpoint or model is never the same answer. */
+/** Added to a user's key, so that different tools, agents, endpoints and models never share an answer. */
 export function targetOf(ctx: CallContext, request: unknown): unknown {
   const { toolName, agentName } = ctx as AnyContext;
   const { provider, model } = callOf(ctx).config(ctx) ?? {};

@@ -1,9 +1,9 @@
 /** A stream's pieces, from a stored entry or from a request that is under way. */
 import { type CallContext, callOf, type StreamEvent } from '../../protocol.js';
-import type { Entry } from './entry.js';
+import type { CacheEntry } from './entry.js';
 import type { Subscription } from './single-flight.js';
 
-export async function* replay({ signal }: CallContext, { pieces, result }: Entry): AsyncGenerator<unknown> {
+export async function* replay({ signal }: CallContext, { pieces, result }: CacheEntry): AsyncGenerator<unknown> {
   for (const piece of pieces) {
     signal?.throwIfAborted();
     yield piece;
@@ -16,7 +16,7 @@ export async function* follow(ctx: CallContext, subscription: Subscription): Asy
     const events = callOf(ctx).codec.unpackStream(ctx, piecesOf(subscription));
     if (callOf(ctx).kind !== 'model') return yield* events;
     for await (const event of events) {
-      // A reader may stop at `done`, and the answer is to be stored all the same. An error comes with the next read.
+      // Finish now, so that the answer is stored even if the reader stops at `done`. The next read throws any error.
       if ((event as StreamEvent | undefined)?.type === 'done') await subscription.finish().catch(() => {});
       yield event;
     }

@@ -9,16 +9,16 @@ export interface SharedRequestOptions {
   readonly maxBytes: number;
   readonly ttlSeconds: number;
   readonly clock: Clock;
-  /** Starts the request. A plain one has no pieces, only a return value. */
+  /** Starts the request. A non-streaming request has no pieces, only a return value. */
   open(signal: AbortSignal): AsyncIterator<unknown>;
-  /** The answer is complete. Callers hear of its end only after this, so that their next call is a hit. */
+  /** Stores the complete answer. Callers see the end only after this, so that their next call is a hit. */
   store(entry: string): Promise<void>;
   onUnstorable(reason: 'unstorable' | 'too_large'): void;
-  /** Nobody may join any more. */
+  /** Called when no more callers may join. */
   onClosed(): void;
 }
 
-/** The answer is a linked list that grows as it is read, so what no caller can reach any more is freed. */
+/** The answer is a linked list that grows as it is read, so chunks that every caller has passed can be freed. */
 interface ListNode {
   chunk?: Promise<Chunk>;
 }
@@ -31,33 +31,38 @@ interface Chunk {
   readonly next: ListNode;
 }
 
-/** One caller's share in the request. */
+/** One caller's view of the shared request. */
 export interface Subscription {
-  /** `shared` marks a value that could not be copied, and is the very one that the first caller got. */
+  /** `shared` is true if the value could not be copied, and so is the same object that the first caller got. */
   read(): Promise<{ done: boolean; value: unknown; shared: boolean }>;
-  /** Lets the request run to its end, whatever this caller still reads of it. */
+  /** Runs the request to its end, even if this caller stops reading. */
   finish(): Promise<void>;
   leave(): Promise<void>;
 }
 
-/** One abort may be a caller's whim. A second, with nothing heard in between, suggests a request that hangs. */
+/** One abort can have any cause. Two aborts with no output in between suggest that the request hangs. */
 const ABORTS_UNTIL_STALLED = 2;
 
-/** One request that equal calls share. It goes at the pace of its fastest reader, and is aborted when the last leaves. */
+/**
+ * One request that identical calls share. Its fastest reader sets the pace, and it is aborted when the last reader
+ * leaves.
+ */
 export class SharedRequest {
   readonly call: CallInfo;
   readonly #options: SharedRequestOptions;
   readonly #controller = new AbortController();
-  /** The first caller's span and metrics wait for this: the request may still be queued when that caller leaves. */
+  /**
+   * Keeps the first caller's span and metrics open, because the request may still be queued when that caller leaves.
+   */
   readonly #letCallEnd: () => void;
-  /** In the first caller's async context, whoever asks for the next piece. */
+  /** Always runs in the first caller's async context, whichever caller asks for the next piece. */
   readonly #pull = AsyncResource.bind(() => this.#advance());
   /** Undefined once the request is closed to new callers. */
   #kept: { start: ListNode; pieces: string[]; bytes: number } | undefined = { start: {}, pieces: [], bytes: 0 };
   #iterator: AsyncIterator<unknown> | undefined;
   #state: 'idle' | 'reading' | 'ended' = 'idle';
   #subscribers = 0;
-  /** When the last piece came, and how many callers have aborted while waiting for the next. */
+  /** When the last piece arrived, and how many callers have aborted while waiting for the next one. */
   #progress = { at: Infinity, aborts: 0 };
 
   constructor(options: SharedRequestOptions) {
@@ -67,8 +72,8 @@ export class SharedRequest {
   }
 
   /**
-   * Whether a new call is better off with a request of its own. A steady run of callers would keep one that hangs alive
-   * for ever, and a stream that its reader has put aside holds an answer that grows old.
+   * Whether a new call should start its own request instead of joining. Otherwise a steady flow of callers would keep a
+   * hung request alive forever, or would get an outdated answer from a stream that its reader has paused.
    */
   get stalled(): boolean {
     const { clock, ttlSeconds } = this.#options;
@@ -76,7 +81,7 @@ export class SharedRequest {
     return this.#state === 'idle' ? clock.now() - at >= ttlSeconds : aborts >= ABORTS_UNTIL_STALLED;
   }
 
-  /** The first caller gets the values themselves, all others copies. Only before `onClosed`. */
+  /** The first caller gets the original values, and the others get copies. Must be called before `onClosed`. */
   join(signal: AbortSignal | undefined): Subscription {
     const isFirst = this.#subscribers++ === 0 && !this.#iterator;
     let node = this.#kept?.start as ListNode;
@@ -107,7 +112,7 @@ export class SharedRequest {
       this.#state = 'reading';
       this.#iterator ??= this.#options.open(signal);
       const { done = false, value } = await this.#iterator.next();
-      // A handler may answer an abort by just stopping, which must not pass for a whole answer.
+      // A handler may react to an abort by just stopping, which must not count as a complete answer.
       signal.throwIfAborted();
       this.#state = done ? 'ended' : 'idle';
       this.#progress = { at: this.#options.clock.now(), aborts: 0 };
@@ -145,7 +150,7 @@ export class SharedRequest {
     this.#controller.abort(reason);
     this.#letCallEnd();
     const returned = Promise.resolve(this.#iterator?.return?.()).catch(() => {});
-    // The iterator answers only after the read that is under way, which may be never.
+    // While a read is pending, `return()` settles only after that read, which may be never.
     if (this.#state === 'idle') await returned;
   }
 

@@ -1,18 +1,18 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../../protocol.js';
 
-/** Where a cache keeps its entries. `RedisStore` from `spanchain/redis` is one, and so are `FileStore` and a Keyv. */
+/** Where a cache keeps its entries: `RedisStore` from `spanchain/redis`, `FileStore`, a Keyv instance, or your own. */
 export interface CacheStore {
-  /** For a cache that sets no `ttlSeconds`. */
+  /** Used if the cache has no `ttlSeconds`. */
   readonly defaultTtlSeconds?: number;
-  /** Anything but the text that was set is a miss. */
+  /** Returns the text that was set, or a promise of it. Any other value counts as a miss. */
   get(key: string): unknown;
-  /** The time is in milliseconds, as Keyv has it. */
+  /** The TTL is in milliseconds, as in Keyv. */
   set(key: string, text: string, ttlMilliseconds: number): unknown;
   clear(): unknown;
 }
 
-/** Drops the least recently used entry when it is full, and an expired one when that is asked for. */
+/** Evicts the least recently used entry when full. An expired entry is removed when it is next requested. */
 export class MemoryStore implements CacheStore {
   readonly #entries: LRUCache<string, { text: string; expiresAt: number }>;
   readonly #maxEntries: number;

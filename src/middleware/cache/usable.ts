@@ -3,8 +3,8 @@ import { callOf, isUsable, reportFault } from '../../protocol.js';
 
 type ShouldCache = (response: LLMResponse, ctx: AnyContext) => boolean | Promise<boolean>;
 
-/** Why the result is not to be stored, if it is not. A `shouldCache` that throws, as `JSON.parse` does, has said no. */
-export async function objectionTo(result: unknown, ctx: CallContext, shouldCache: ShouldCache | undefined) {
+/** The reason not to store the result, if any. A `shouldCache` that throws (say, in `JSON.parse`) counts as false. */
+export async function reasonNotToCache(result: unknown, ctx: CallContext, shouldCache: ShouldCache | undefined) {
   const call = callOf(ctx);
   const response = result as LLMResponse;
   if (call.hasFallenBack) return 'fallback';

@@ -18,11 +18,13 @@ import { Circuit, type CircuitRules, type StateListener, type Ticket } from './c
 import { failureKindOf } from './failures.js';
 
 export interface CircuitBreakerOptions {
-  /** Failures in a row that open the circuit. Rate limits and quota errors count for their own credential only. Default: 5. */
+  /** Consecutive failures that open the circuit. Rate limit and quota errors are counted per credential. Default: 5. */
   failureThreshold?: number;
   /** How long an open circuit refuses calls before it lets one through as a probe. Default: 30. */
   openSeconds?: number;
-  /** Which calls share a circuit. Default: those to one server, provider and model, or to one tool or agent. */
+  /**
+   * Calls with the same key share a circuit. Default: one circuit per server, provider and model, or per tool or agent.
+   */
   key?(ctx: AnyContext): string | undefined;
   clock?: Clock;
 }
@@ -30,16 +32,16 @@ export interface CircuitBreakerOptions {
 interface Admission {
   circuit: Circuit;
   ticket: Ticket;
-  /** Set for the circuit that counts the limits of one credential. */
+  /** Set if this circuit counts the rate limit and quota errors of one credential. */
   credentialId?: string;
 }
 
 const OWNER = 'CircuitBreakerMiddleware';
-/** Beyond these, the circuit that was used longest ago is forgotten. */
+/** Beyond this many circuits, the least recently used is dropped. */
 const CIRCUIT_LIMIT = { maxSize: 10_000, sizeCalculation: () => 1 };
 
 /**
- * Fails calls at once while their provider and model keep failing, and probes until they work again.
+ * Fails calls immediately while their provider and model keep failing, and sends probes until they recover.
  *
  * @example
  * new CircuitBreakerMiddleware({ failureThreshold: 5, openSeconds: 30 });
@@ -50,7 +52,7 @@ export class CircuitBreakerMiddleware {
   readonly #rules: CircuitRules;
   readonly #key: (ctx: AnyContext) => string | undefined;
   readonly #sharedCircuits = new LRUCache<string, Circuit>(CIRCUIT_LIMIT);
-  /** Kept apart, so that a great many credentials cannot push out the circuit of a provider that is down. */
+  /** A separate cache, so that many credentials cannot evict the circuit of a provider that is down. */
   readonly #credentialCircuits = new LRUCache<string, Circuit>(CIRCUIT_LIMIT);
 
   constructor(options: CircuitBreakerOptions = {}) {
@@ -81,7 +83,7 @@ export class CircuitBreakerMiddleware {
     const probes = admissions.filter(({ ticket }) => ticket.period.state !== 'closed');
     return yield* watchStream<Event>(ctx, () => ({
       open: () => next(ctx),
-      // A probe has passed at its first output. Its end may be minutes away, with all other calls refused meanwhile.
+      // A probe succeeds at its first output. Waiting for its end could refuse all other calls for minutes.
       onEvent() {
         if (probes.length === 0 || !reachedProvider(ctx)) return;
         for (const { circuit, ticket } of probes.splice(0)) circuit.recordSuccess(ticket, emitState(ctx));
@@ -90,7 +92,7 @@ export class CircuitBreakerMiddleware {
     }));
   }
 
-  /** Both circuits are checked first, so that a call which one refuses does not use up the other's probe. */
+  /** Checks both circuits before admitting, so that a call refused by one does not use up the other's probe. */
   #admit(ctx: CallContext): Admission[] {
     const key = keyText(OWNER, this.#key(ctx as AnyContext));
     const credentialId = credentialIdOf(ctx);
@@ -121,7 +123,7 @@ export class CircuitBreakerMiddleware {
   }
 }
 
-/** A success counts for each of the call's circuits, and a failure for one at most. */
+/** A success counts for each of the call's circuits. A failure counts for at most one. */
 function record(ctx: CallContext, admissions: Admission[], ending: Ending<unknown>): void {
   const counts = reachedProvider(ctx);
   const error = ending.status === 'error' ? ending.error : undefined;
@@ -138,9 +140,9 @@ function admissionFailedBy(ctx: CallContext, [shared, own]: Admission[], error: 
   const kind = failureKindOf(error);
   if (kind === undefined) return undefined;
   if (kind === 'outage') return shared;
-  // A call that is no HTTP request shows no credential. A spent quota must not lock out callers that we cannot tell apart.
+  // A non-HTTP call has no visible credential, so one caller's exhausted quota must not lock out all the others.
   if (!own) return isRetryable(error) ? shared : undefined;
-  // If a middleware further in has replaced the credential, the limit is not that of the one which was admitted.
+  // If an inner middleware replaced the credential, the error says nothing about the credential that we admitted.
   return credentialIdOf(ctx) === own.credentialId ? own : undefined;
 }
 
@@ -148,7 +150,7 @@ function emitState(ctx: CallContext): StateListener {
   return (state, type) => emit(ctx, `spanchain.circuit.${state}`, type === undefined ? {} : { 'error.type': type });
 }
 
-/** The server counts too, since every compatible server of an unknown host has the same provider's name. */
+/** The key includes the server, because all compatible servers on unknown hosts have the same provider name. */
 function targetOf(ctx: AnyContext): string {
   const call = callOf(ctx);
   if (call.kind === 'agent') return `agent ${ctx.agentName}`;

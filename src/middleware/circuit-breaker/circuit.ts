@@ -20,13 +20,13 @@ interface OpenPeriod {
   latestProbe?: Ticket;
 }
 
-/** A call that the circuit has let through. Its result counts only while the period in which it began lasts. */
+/** A call that the circuit has let through. Its result is ignored if the period in which it began has ended. */
 export interface Ticket {
   period: ClosedPeriod | OpenPeriod;
 }
 
 /**
- * The state of one circuit. `onChange` hears of each new state.
+ * The state of one circuit. `onChange` is called with each new state.
  *
  * While it is open, one probe starts every `openSeconds`, whether or not the earlier ones have ended. A limit on the
  * probes under way would let requests that hang keep the circuit open after the provider has recovered.
@@ -65,12 +65,12 @@ export class Circuit {
       ticket.period.failures = 0;
       return;
     }
-    // A stream goes on after it has passed as a probe, and a later failure counts like that of any other call.
+    // A stream continues after it has succeeded as a probe. If it fails later, that counts as an ordinary failure.
     ticket.period = this.#period = { state: 'closed', failures: 0 };
     onChange('closed');
   }
 
-  /** The failure of a probe that a newer one has followed is out of date, and does not delay the next. */
+  /** A probe's failure is ignored if a newer probe has started, so it does not delay the next probe. */
   recordFailure(ticket: Ticket, errorType: string, onChange: StateListener): void {
     const period = this.#period;
     if (ticket.period !== period) return;
@@ -86,7 +86,7 @@ export class Circuit {
     onChange('open', errorType);
   }
 
-  /** The call has shown nothing either way. If it was the latest probe, the next call takes its place at once. */
+  /** The call neither succeeded nor failed. If it was the latest probe, the next call may probe immediately. */
   release(ticket: Ticket): void {
     const period = this.#period;
     if (period.state !== 'closed' && period.latestProbe === ticket) period.refusesUntil = this.#rules.clock.now();

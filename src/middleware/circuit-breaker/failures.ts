@@ -12,6 +12,6 @@ export function failureKindOf(error: unknown): FailureKind | undefined {
 function isLimit({ status, code, message, retryable }: ProviderError): boolean {
   // Anthropic reports an empty balance with a 400.
   if (status !== 429) return status === 402 || (status === 400 && message.includes('credit balance is too low'));
-  // Our own limiter's refusal never reached the provider, and a request above the whole limit is that request's fault.
+  // Two 429s say nothing about the quota: our own limiter's refusal, and a single request that exceeds the whole limit.
   return retryable || (code !== 'rate_limit_queue_full' && !message.startsWith('Request too large'));
 }

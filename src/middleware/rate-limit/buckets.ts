@@ -12,14 +12,14 @@ export interface Grant {
   admitted: number;
   /** What holds the next call back, if there is one. `provider` is a pause that the provider asked for. */
   blocked?: { limit: 'requests' | 'tokens' | 'provider'; waitSeconds: number };
-  /** How many processes have used these buckets of late. If the store fails, each keeps to that share. Default: 1. */
+  /** How many processes have used these buckets recently. If the store fails, each takes an equal share. Default: 1. */
   processes?: number;
 }
 
 export interface Adjustment {
-  /** Reserved and not used; negative for tokens used beyond the reservation. */
+  /** Tokens reserved but not used. Negative if the call used more than it reserved. */
   refundTokens: number;
-  /** No call to `host` is to start for this long. */
+  /** No call to `host` may start for this long. */
   pauseSeconds: number;
   /** A host and a hash of the credential that is used with it. A store only compares it with the `hosts` of `take`. */
   host?: string;
@@ -27,21 +27,23 @@ export interface Adjustment {
 
 /** Buckets that several processes share, such as `RedisStore`'s. Each method must settle within a time limit. */
 export interface RateLimitStore {
-  /** `tokens` has the reservation of each waiting call, in their order. A store that ignores `hosts` pauses them all. */
+  /**
+   * `tokens` lists each waiting call's reservation, in order. If a store ignores `hosts`, a pause applies to all hosts.
+   */
   take(key: string, rates: Rates, tokens: readonly number[], hosts?: readonly string[]): Promise<Grant>;
   adjust(key: string, rates: Rates, adjustment: Adjustment): Promise<void>;
 }
 
 /** The request and token buckets of one key. They start full. The script in `src/node/stores/redis` follows the same rules. */
 export class Buckets {
-  /** How many times each call is charged: once for each process that is taken to do the same. */
+  /** How many times each call is charged: once per process that is assumed to be making similar calls. */
   weight = 1;
   readonly #rates: Rates;
   readonly #clock: Clock;
   #requests = Infinity;
   #tokens = Infinity;
   #filledAt: number;
-  /** By `Adjustment.host`. */
+  /** Keyed by `Adjustment.host`. */
   readonly #pausedUntil = new Map<string, number>();
 
   constructor(rates: Rates, clock: Clock) {

@@ -2,13 +2,13 @@ import type { CallContext } from '../../protocol.js';
 import { callOf, reportFault } from '../../protocol.js';
 
 const CHARACTERS_PER_TOKEN = 4;
-/** About what a provider charges for an image. The length of its base64 says next to nothing of that. */
+/** Roughly what a provider charges for an image. The length of its base64 is a poor guide to that. */
 const ATTACHMENT_CHARACTERS = 1000 * CHARACTERS_PER_TOKEN;
 /** Where the wire formats and our own `blob` part put base64. */
 const BASE64_FIELD = /^(data|file_data|bytes|encrypted_content|signature|thoughtSignature)$/;
 const BASE64_URL = /^data:[^,]{0,200};base64,/;
 
-/** The request's text, and the output that it allows: providers count that against the limit too. */
+/** Estimates the request's text plus its `maxTokens`, which providers also count against the limit. */
 export function estimateTokens(ctx: CallContext): number {
   const call = callOf(ctx);
   try {

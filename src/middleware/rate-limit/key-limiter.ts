@@ -31,18 +31,18 @@ interface Waiter extends Queued<Waiter> {
 
 /** How many calls are decided in one round trip, so that a store's latency does not limit the rate. */
 const BATCH = 256;
-/** Tokens that another process gives back wake nobody here, so a shared store is asked again this soon. */
+/** The polling interval for a shared store, since this process is not notified when another one refunds tokens. */
 const POLL_SECONDS = 1;
 
-/** The calls of one key, first come, first served. Calls of a paused account are skipped. */
+/** A FIFO queue of the calls with one key. Calls of a paused account are skipped. */
 export class KeyLimiter {
   readonly #key: string;
   readonly #rules: KeyLimiterRules;
-  /** With a store, these keep in step with it, to take over when it fails. */
+  /** With a store, these buckets mirror it, so that they can take over if it fails. */
   readonly #buckets: Buckets;
   readonly #timer: Timer;
   readonly #queue = new Queue<Waiter>();
-  /** When to ask again for each account that has been found paused, while any call waits. */
+  /** For each paused account, when to check it again. Cleared when the queue is empty. */
   readonly #paused = new Map<string, number>();
   #running = 0;
   #serial = 0;
@@ -67,7 +67,7 @@ export class KeyLimiter {
     return this.#held.limit;
   }
 
-  /** Rejects with the signal's reason if that aborts first. */
+  /** Rejects with the signal's reason if the signal aborts first. */
   enter(tokens: number, account: string, signal: AbortSignal | undefined): Promise<Verdict> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
@@ -88,7 +88,7 @@ export class KeyLimiter {
     });
   }
 
-  /** Rejects if the store did not take the adjustment. */
+  /** Rejects if the store fails. */
   async adjust(adjustment: Adjustment): Promise<void> {
     if (adjustment.refundTokens === 0 && adjustment.pauseSeconds === 0) return;
     this.#buckets.adjust(adjustment);
@@ -146,7 +146,7 @@ export class KeyLimiter {
     const { clock, store } = this.#rules;
     for (const waiter of batch.slice(0, admitted)) {
       if (!this.#queue.has(waiter)) {
-        // It left while the store was being asked, and has no call to report a fault on.
+        // The call was aborted during the store request, so there is no call to report an error on.
         this.adjust({ refundTokens: waiter.tokens, pauseSeconds: 0 }).catch(() => {});
         continue;
       }
@@ -159,7 +159,7 @@ export class KeyLimiter {
     }
     const next = batch[admitted];
     if (!blocked || !next || !this.#queue.has(next)) return;
-    // Nothing shortens a pause, and asking again for each of many paused accounts would delay the calls behind them.
+    // A pause never gets shorter, so it is not polled. Polling many paused accounts would delay the calls behind them.
     if (blocked.limit === 'provider') this.#notePause(next.account, clock.now() + blocked.waitSeconds);
     else this.#holdFor(blocked.limit, clock.now() + Math.min(blocked.waitSeconds, store ? POLL_SECONDS : Infinity));
   }
@@ -172,7 +172,9 @@ export class KeyLimiter {
     for (const known of this.#paused.keys()) if (!waiting.has(known)) this.#paused.delete(known);
   }
 
-  /** Until `dueAt`, or the end of a pause if that is sooner. A pause that has only just ended is looked at at once. */
+  /**
+   * Holds the queue until `dueAt`, or until a pause ends if that is sooner. With neither, it checks again immediately.
+   */
   #holdFor(limit: string, dueAt: number): void {
     const since = this.#rules.clock.now();
     const ends = [...this.#paused.values()].filter((until) => until > since);
@@ -184,7 +186,7 @@ export class KeyLimiter {
   #hold(limit: string | undefined): void {
     this.#held = { limit, upTo: this.#serial };
     const { maxQueue } = this.#rules;
-    // The calls of a paused account are refused first, so that they cannot crowd out those of the others.
+    // Refuse the calls of paused accounts first, so that they cannot crowd out other accounts' calls.
     const paused = this.#paused.size > 0 ? this.#queue.cutTo(maxQueue, (waiter) => this.#isPaused(waiter)) : [];
     for (const waiter of paused) waiter.decide({ admitted: false, limit: 'provider' });
     for (const waiter of this.#queue.cutTo(maxQueue, () => true)) waiter.decide({ admitted: false, limit });

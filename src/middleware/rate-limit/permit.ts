@@ -7,25 +7,27 @@ import type { Adjustment } from './buckets.js';
 import { countedTokens, countsCacheReads } from './counted-tokens.js';
 import type { KeyLimiter } from './key-limiter.js';
 
-/** After a 429 that names no wait. */
+/** Used after a 429 that does not say how long to wait. */
 const DEFAULT_PAUSE_SECONDS = 1;
 
-/** One call's slot and reserved tokens. It gives them back, and tells the limiter what the provider said of its limits. */
+/**
+ * One call's slot and reserved tokens. It returns them, and passes the provider's rate-limit signals to the limiter.
+ */
 export class Permit {
   readonly #ctx: CallContext;
-  /** None if a cache further in answered. */
+  /** There are no attempts if an inner cache answered. */
   readonly #attempts: () => readonly AttemptInfo[] | undefined;
   readonly #limiter: KeyLimiter;
   readonly #reservedTokens: number | undefined;
   readonly #maxPauseSeconds: number;
   readonly #hadFallenBack: boolean;
-  /** The part of the reservation that has been given back before the end. */
+  /** The part of the reservation that was refunded before the call ended. */
   #refundedTokens = 0;
   #headersRead = false;
   #released = false;
   #reading = false;
 
-  /** `reservedTokens` is undefined where tokens are not limited. */
+  /** `reservedTokens` is undefined if there is no token limit. */
   constructor(ctx: CallContext, limiter: KeyLimiter, reservedTokens: number | undefined, maxPauseSeconds: number) {
     this.#ctx = ctx;
     this.#attempts = callOf(ctx).trackAttempts();
@@ -63,7 +65,7 @@ export class Permit {
     this.#limiter.release();
   }
 
-  /** The error of a timeout further in gets here only with the next read, and a reader that is stuck makes none. */
+  /** An inner timeout's error arrives only with the next read, so a stuck reader would hold the slot forever. */
   #releaseAtTimeout(): void {
     const request = this.#attempts()?.at(-1);
     request?.onEnd(() => {
@@ -80,7 +82,7 @@ export class Permit {
       .catch((fault) => reportStoreFault(this.#ctx, 'rate_limit', fault));
   }
 
-  /** A request that reports no usage keeps its estimate: providers count those that fail, too. */
+  /** A request that reports no usage is charged its estimate, because providers count failed requests too. */
   #spentTokens(ending: Ending<unknown>, estimate: number): number {
     const answered = ending.status === 'ok' ? (ending.response as LLMResponse | undefined)?.usage : undefined;
     const usages = this.#attempts()?.map(({ usage }) => usage) ?? [answered];
@@ -100,37 +102,37 @@ export class Permit {
     return this.#fellBackFurtherIn() || countsCacheReads(callOf(this.#ctx).config(this.#ctx));
   }
 
-  /** The reply is then from another model than the one that this permit is for, with other limits. */
+  /** If so, the response is from a different model, whose limits this permit does not track. */
   #fellBackFurtherIn(): boolean {
     return !this.#hadFallenBack && callOf(this.#ctx).hasFallenBack;
   }
 
-  /** A 429 that is final, or that asks for longer than we pause, is better heard at once than waited for. */
+  /** Don't pause for a non-retryable 429, or one that asks for more than the maximum pause. Failing fast is better. */
   #pauseForError(ending: Ending<unknown>): number | undefined {
     const error = ending.status === 'error' ? ending.error : undefined;
     if (!(error instanceof ProviderError) || error.status !== 429 || !reachedProvider(this.#ctx)) return undefined;
     const { retryable, retryAfterSeconds = -1 } = error;
-    return retryable ? this.#believable(retryAfterSeconds >= 0 ? retryAfterSeconds : DEFAULT_PAUSE_SECONDS) : 0;
+    return retryable ? this.#allowedPause(retryAfterSeconds >= 0 ? retryAfterSeconds : DEFAULT_PAUSE_SECONDS) : 0;
   }
 
-  /** Waits for the reset of a limit that has no room for another call like this one. */
+  /** Pauses until a quota resets if it has no room for another call of this size. */
   #pauseForQuotas(): number {
     this.#headersRead = true;
     if (this.#fellBackFurtherIn()) return 0;
     const request = this.#attempts()?.at(-1);
     const pauses = (request?.quotas?.() ?? []).map(({ limit, remaining, resetSeconds }) => {
       const needed = (this.#counted(request?.usage, limit) ?? (limit === 'tokens' && this.#reservedTokens)) || 1;
-      return remaining >= 0 && remaining < needed ? this.#believable(resetSeconds) : 0;
+      return remaining >= 0 && remaining < needed ? this.#allowedPause(resetSeconds) : 0;
     });
     return Math.max(0, ...pauses);
   }
 
-  #believable(seconds: number): number {
+  #allowedPause(seconds: number): number {
     return seconds > 0 && seconds <= this.#maxPauseSeconds ? seconds : 0;
   }
 }
 
-/** Whose calls a pause holds back: those with one credential to one host. A call that is no HTTP request goes by its provider. */
+/** Identifies the calls that a pause holds back: same host and credential, or same provider for non-HTTP calls. */
 export function accountOf(ctx: CallContext): string {
   const call = callOf(ctx);
   const { http } = call;

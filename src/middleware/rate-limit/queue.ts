@@ -3,7 +3,7 @@ export interface Queued<Self> {
   behind?: Self;
 }
 
-/** A line that anyone can leave in constant time. An array's `shift` copies it whole, once it is some 16,000 long. */
+/** A linked queue with constant-time removal. An array's `shift` copies the whole array above about 16,000 items. */
 export class Queue<Item extends Queued<Item>> {
   length = 0;
   first: Item | undefined;
@@ -32,14 +32,14 @@ export class Queue<Item extends Queued<Item>> {
     return item === this.first || item.ahead !== undefined;
   }
 
-  /** The first `count` items that fit, which stay in the queue. */
+  /** The first `count` matching items. They stay in the queue. */
   front(count: number, fits: (item: Item) => boolean): Item[] {
     const items: Item[] = [];
     for (let item = this.first; item && items.length < count; item = item.behind) if (fits(item)) items.push(item);
     return items;
   }
 
-  /** Takes out items that fit, the newest first, until only `count` are left. Gives them in their order. */
+  /** Removes matching items, newest first, until the queue has `count` items. Returns them in queue order. */
   cutTo(count: number, fits: (item: Item) => boolean): Item[] {
     const items: Item[] = [];
     for (let item = this.last; item && this.length - items.length > count; item = item.ahead) {

@@ -17,17 +17,17 @@ import { KeyLimiter } from './key-limiter.js';
 import { accountOf, Permit } from './permit.js';
 
 export interface RateLimitOptions {
-  /** Calls started a second, and the size of the first burst. `Infinity` turns this limit off. Default: 10. */
+  /** Calls started per second, and the size of the first burst. `Infinity` turns this limit off. Default: 10. */
   maxPerSecond?: number;
-  /** Input and output tokens of model calls, without cache reads where the provider leaves those out. Default: no limit. */
+  /** Input plus output tokens per minute. Cache reads count only if the provider counts them. Default: no limit. */
   tokensPerMinute?: number;
-  /** Calls under way in this process. A stream counts until it ends. Default: no limit. */
+  /** Concurrent calls in this process. A stream counts until it ends. Default: no limit. */
   maxConcurrent?: number;
-  /** Gives each key, such as a model or a tenant, limits of its own. Default: one key for all calls. */
+  /** Gives each key, such as a model or a tenant, its own limits. Default: one key for all calls. */
   key?(ctx: AnyContext): string | undefined;
   /** Beyond this many keys, the one that has been idle longest is forgotten. Default: 10,000. */
   maxKeys?: number;
-  /** Calls that may wait for each key. One more is refused. Default: 10,000. */
+  /** How many calls may wait per key. Further calls are refused. Default: 10,000. */
   maxQueue?: number;
   /** The tokens to reserve until the real usage is known. Default: a quarter of the characters, plus `maxTokens`. */
   estimateTokens?(ctx: AnyContext): number;
@@ -41,7 +41,7 @@ export interface RateLimitOptions {
 const OWNER = 'RateLimitMiddleware';
 
 /**
- * Holds calls back to a rate of requests, a rate of tokens and a number at a time, first come, first served.
+ * Limits requests per second, tokens per minute and concurrent calls. Waiting calls start in order of arrival.
  *
  * @example
  * new RateLimitMiddleware({ maxPerSecond: 50, tokensPerMinute: 200_000, key: (ctx) => ctx.config?.model });
@@ -57,7 +57,7 @@ export class RateLimitMiddleware {
   /** The least recently used first. */
   readonly #limiters = new Map<string, KeyLimiter>();
   readonly #admitted = new WeakSet<CallInfo>();
-  /** A context has its call under this key while that holds a slot. */
+  /** Marks a context whose call already holds a slot. */
   readonly #hasSlot = Symbol('spanchain.slot');
 
   constructor(options: RateLimitOptions = {}) {
@@ -120,12 +120,14 @@ export class RateLimitMiddleware {
     }));
   }
 
-  /** The chain cannot see that two middleware delegate to one limiter, and the second would wait for the first's slot. */
+  /**
+   * Two middleware may delegate to one limiter. Without this mark, the inner one would wait for the outer one's slot.
+   */
   #marked<Context extends CallContext>(ctx: Context): Context {
     return this.#rules.maxConcurrent === Infinity ? ctx : copyContext(ctx, { [this.#hasSlot]: callOf(ctx) });
   }
 
-  /** Undefined for a call that has its permit from further out. */
+  /** Returns undefined if an outer layer already has a permit for this call. */
   async #admit(ctx: CallContext): Promise<Permit | undefined> {
     const [call, ...outer] = callsOf(ctx);
     if (Reflect.get(ctx, this.#hasSlot) === call || outer.some((each) => this.#admitted.has(each))) return undefined;
@@ -152,7 +154,7 @@ export class RateLimitMiddleware {
     return new Permit(ctx, limiter, tokens, this.#maxPauseSeconds);
   }
 
-  /** A request above the whole limit waits for a full bucket, and what it uses beyond that is owed. */
+  /** A request larger than the whole limit waits for a full bucket. Any excess is charged afterwards. */
   #reservation(ctx: CallContext): number | undefined {
     const { tokensPerMinute } = this.#rules.rates;
     if (tokensPerMinute === undefined || callOf(ctx).kind !== 'model') return undefined;
@@ -174,7 +176,7 @@ export class RateLimitMiddleware {
   }
 }
 
-/** Reports the wait however it ends: with the call's turn, or with no verdict, as at a timeout. */
+/** Reports the wait however it ends: when the call is admitted, or without a verdict, as after a timeout. */
 function timeWait(ctx: CallContext, limiter: KeyLimiter, clock: Clock): (verdict?: Verdict) => void {
   let enteredAt: number | undefined = clock.now();
   const end = (verdict?: Verdict) => {

@@ -2,18 +2,20 @@ import { hash } from 'node:crypto';
 import { replaceTimesAndIds } from '../../protocol.js';
 import type { Json } from '../storable.js';
 
-/** What a request, or a part of one, is compared by. */
+/** The hashes by which a request, or part of one, is compared. */
 export interface Digest {
   readonly exact: string;
-  /** The same for two values that differ only in their `values`. */
+  /** A hash that ignores the dates, times and UUIDs in `values`. */
   readonly loose: string;
   /** Its dates, times and UUIDs, in order. */
   readonly values: readonly string[];
 }
 
-/** Down to here a value is taken apart. That reaches each message of a request, which is then hashed as a whole. */
+/**
+ * Values are split into fields down to this depth, which reaches a request's messages. Each message is hashed whole.
+ */
 const DEPTH_OF_MESSAGES = 3;
-const MOST_REMEMBERED = 100_000;
+const MAX_MEMOIZED = 100_000;
 
 const hashOf = (text: string) => hash('sha256', text, 'base64').slice(0, 22);
 
@@ -46,10 +48,10 @@ export class Digests {
     let digest = this.#ofHashes.get(exact);
     if (!digest) {
       const values: string[] = [];
-      // A copy of each, since a slice would keep the whole text in memory.
+      // Copy each match, because a slice would keep the whole text in memory.
       const loose = hashOf(replaceTimesAndIds(json, (found) => `\0${values.push(Buffer.from(found).toString())}`));
       digest = { exact, loose, values };
-      if (this.#ofHashes.size >= MOST_REMEMBERED) this.#ofHashes.clear();
+      if (this.#ofHashes.size >= MAX_MEMOIZED) this.#ofHashes.clear();
       this.#ofHashes.set(exact, digest);
     }
     return digest;

@@ -3,56 +3,58 @@ import type { InnerCall, Period } from '../../protocol.js';
 import { fromStorable, type Json, toCanonical } from '../storable.js';
 import type { Part } from './parts.js';
 
-/** Files outlive releases. A change that an older release would misread needs a new number. */
+/** Increase this for any change that an older release would misread. */
 const FORMAT_VERSION = 2;
 
 /** How a call ended. Its values are in storable form. */
-export interface Answer {
-  /** What a stream gave before it ended. A call that is not streamed has none. */
+export interface RecordedOutcome {
+  /** The pieces that a stream yielded. Absent for a non-streaming call. */
   pieces?: Json[];
   /** Exactly one of these three says how the call ended. */
   result?: Json;
   error?: Json;
-  /** The stream's reader left here. */
+  /** The reader stopped before the end of the stream. */
   unfinished?: true;
 }
 
-/** Where a call stands in its run. Version 1 has none of this, and has equal calls in the order of their starts. */
-export interface Place {
+/** A call's position in its run. Version 1 has none of these fields, and lists identical calls in starting order. */
+export interface PositionInRun {
   /** When the run began. */
   run?: string;
   /** Counts the run's calls in the order of their starts. */
   call?: number;
   /** Counts the run's processes and threads in the order of their first calls. */
   process?: number;
-  /** Counts the chat calls. Any other call has `afterTurn` instead: how many of those had begun when it ended. */
+  /** Counts the chat calls. Other calls have `afterTurn` instead: how many chat calls had begun when they ended. */
   turn?: number;
   afterTurn?: number;
-  /** The `call` of the tool that it was made in. */
+  /** The `call` number of the tool that made this call. */
   within?: number;
 }
 
-export interface Entry extends Place, Answer {
+export interface RecordedCall extends PositionInRun, RecordedOutcome {
   version?: number;
-  /** Which times in the request were the current time. */
+  /** When the run took place, to recognise timestamps in the request that were the current time. */
   period?: Period;
   request: Json;
   /** The model calls and tool calls that a tool has made. */
   inside?: InnerCall[];
-  /** The ids of the lines that this one takes the place of. They go, and so does this, when the file is next tidied. */
+  /**
+   * The ids of the lines that this one replaces. Those lines and this field are removed when the file is next tidied.
+   */
   replaces?: string[];
 }
 
 const ENDINGS = ['result', 'error', 'unfinished'];
 
-export function writeLine(line: Entry | Part): string {
-  const { version: _, ...fields } = line as Entry;
+export function writeLine(line: RecordedCall | Part): string {
+  const { version: _, ...fields } = line as RecordedCall;
   return JSON.stringify({ version: FORMAT_VERSION, ...fields });
 }
 
-/** An entry's request may still name parts. Throws what is wrong with the line, as the end of a sentence. */
-export function readLine(line: string): Entry | Part {
-  const read = unlessDamaged<(Entry & Partial<{ part: unknown; value: Json; items: unknown }>) | null>(() =>
+/** The request may still contain part references. An error's message completes the sentence "Line n of the file…". */
+export function readLine(line: string): RecordedCall | Part {
+  const read = unlessDamaged<(RecordedCall & Partial<{ part: unknown; value: Json; items: unknown }>) | null>(() =>
     JSON.parse(line),
   );
   const version = read?.version;
@@ -72,7 +74,7 @@ export function readLine(line: string): Entry | Part {
     if (error !== undefined && !(error instanceof Object)) throw new Error('error is not an object');
     if (!Array.isArray(inside ?? []) || !Array.isArray(replaces ?? []))
       throw new Error('inside or replaces is not a list');
-    // This finds a damaged value now.
+    // Decode now, to detect a damaged value early.
     fromStorable({ ...read, request: null } as unknown as Json);
     return { ...read, request: canonical(request) };
   });

@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errorMessage, printable, reportFault } from '../../protocol.js';
-import { type Entry, readLine, unlessDamaged, writeLine } from './entry.js';
+import { type RecordedCall, readLine, unlessDamaged, writeLine } from './entry.js';
 import { withLock } from './lock.js';
 import { joinParts, type Part, partsUsedBy, splitIntoParts } from './parts.js';
 
@@ -12,27 +12,27 @@ export class ReplayError extends Error {
   override readonly name = 'ReplayError';
 }
 
-export interface Line {
+export interface RecordedLine {
   /** Counts from 1. */
   readonly number: number;
   readonly id: string;
   /** With its whole request. */
-  readonly entry: Entry;
+  readonly entry: RecordedCall;
 }
 
-/** To tidy after every replacement would take time by the square of their number, so later ones wait for a pause. */
+/** Tidying after every replacement would take quadratic time, so after this many it waits for a pause. */
 const TIDIED_AT_ONCE = 16;
 const PAUSE_MS = 1000;
 const MOST_BYTES = 500e6;
 const PART_NAME = /(?<=^\{"version":2,"part":")\w+/gm;
 
 /**
- * A recording on disk. Lines are only added to it, until it is tidied. Its I/O is synchronous, so that an entry is on
- * disk before its caller has the answer.
+ * A recording on disk. It is append-only, except when it is tidied. Its I/O is synchronous, so that an entry is on disk
+ * before its caller has the answer.
  */
 export class ReplayFile {
   readonly path: string;
-  /** As the file was when we last read or wrote it. */
+  /** The state of the file when we last read or wrote it. */
   #seen: { stamp: string; parts: Set<string>; endsInLine: boolean } | undefined;
   #replacements = 0;
   /** Set while the file has lines that have been replaced. */
@@ -46,8 +46,8 @@ export class ReplayFile {
     return existsSync(this.path);
   }
 
-  /** The entries that count. A file that is not there has none. */
-  read(): Line[] {
+  /** The entries that have not been replaced. A missing file has none. */
+  read(): RecordedLine[] {
     const { calls, parts } = this.#parse();
     return calls.map(({ number, id, read }) => {
       const request = this.#onLine(number, () => unlessDamaged(() => joinParts(read.request, parts)));
@@ -55,8 +55,8 @@ export class ReplayFile {
     });
   }
 
-  /** `startsAnew` is asked while no other process can write, and true empties the file first. */
-  append(entry: Entry, startsAnew?: () => boolean): void {
+  /** `startsAnew` is called while the file is locked. If it returns true, the file is emptied first. */
+  append(entry: RecordedCall, startsAnew?: () => boolean): void {
     this.#access('written', () => {
       mkdirSync(dirname(this.path), { recursive: true });
       withLock(this.path, () => {
@@ -80,7 +80,7 @@ export class ReplayFile {
     if (++this.#replacements <= TIDIED_AT_ONCE) this.tidy();
   }
 
-  /** Drops the entries that have been replaced, and their parts. The file reads the same with them, so a failure costs nothing. */
+  /** Removes replaced entries and their parts. Readers ignore those anyway, so a failure here is harmless. */
   readonly tidy = (): void => {
     if (!this.#pause) return;
     clearTimeout(this.#pause);
@@ -93,7 +93,7 @@ export class ReplayFile {
     }
   };
 
-  /** A kill leaves the old file or the new. An entry takes the place of the one that it replaces, after its parts. */
+  /** Rewrites the file atomically. Each entry moves to the position of the one that it replaces, after its parts. */
   #rewrite(): void {
     const { calls, parts, numbers } = this.#parse();
     const placeOf = ({ number, read }: (typeof calls)[number]) => numbers.get(read.replaces?.[0] ?? '') ?? number;
@@ -112,10 +112,10 @@ export class ReplayFile {
 
   #parse() {
     const parts = new Map<string, Part>();
-    const calls: { number: number; id: string; text: string; read: Entry }[] = [];
+    const calls: { number: number; id: string; text: string; read: RecordedCall }[] = [];
     const whole = this.#text();
     if (/^\s*\{\s*"resource(?:Spans|Logs)"/.test(whole)) {
-      throw this.#error('is a saved run, which describes calls and cannot answer them. Make a recording with --record');
+      throw this.#error('is a saved run, which cannot be replayed. Make a recording with --record');
     }
     this.#note(whole);
     for (const [index, line] of whole.split(/\r\n?|\n/).entries()) {
@@ -172,7 +172,7 @@ export class ReplayFile {
   }
 }
 
-/** It stays the same when the file is tidied. Equal lines of version 1 have one id, and are replaced together. */
-function idOf({ replaces: _, ...entry }: Entry, text: string): string {
+/** The id stays the same when the file is tidied. Identical version 1 lines share an id, and are replaced together. */
+function idOf({ replaces: _, ...entry }: RecordedCall, text: string): string {
   return hash('sha256', entry.version === 1 ? text : writeLine(entry)).slice(0, 16);
 }

@@ -4,7 +4,7 @@ import { closeSync, openSync, rmSync, statSync } from 'node:fs';
 const STALE_MS = 5000;
 const RETRY_MS = 2;
 
-/** Runs `write` while no other process writes the file at `path`. It blocks until then. */
+/** Runs `write` with the file at `path` locked against other processes. Blocks until it has the lock. */
 export function withLock(path: string, write: () => void): void {
   const lock = `${path}.lock`;
   while (!create(lock)) {

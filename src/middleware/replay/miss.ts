@@ -1,7 +1,7 @@
 import { printable, replaceTimesAndIds } from '../../protocol.js';
 import type { Json } from '../storable.js';
-import { type Line, ReplayError } from './file.js';
-import type { Asked, Recording } from './recording.js';
+import { type RecordedLine, ReplayError } from './file.js';
+import type { CallLookup, Recording } from './recording.js';
 
 const MOST_DIFFERENCES = 5;
 const EXCERPT = { before: 30, length: 80 };
@@ -13,7 +13,7 @@ interface Difference {
 }
 
 /** Says why the file has no answer to the request, and how its nearest entry differs. */
-export function missError(recording: Recording, asked: Asked, remedy: string): ReplayError {
+export function missError(recording: Recording, asked: CallLookup, remedy: string): ReplayError {
   const file = `The replay file ${printable(recording.file.path)}`;
   const { lines, unused } = recording;
   if (lines.length === 0)
@@ -22,17 +22,17 @@ export function missError(recording: Recording, asked: Asked, remedy: string): R
   const used = [...recording.fitting(asked, true)].length;
   if (used > 0) {
     const times = used === 1 ? 'once' : `${used} times`;
-    return new ReplayError(`${file} has this call ${times}, and it is now made more often. ${remedy}`);
+    return new ReplayError(`${file} has this call ${times}, but this run makes it more often. ${remedy}`);
   }
 
-  let nearest = { line: lines[0] as Line, distance: Number.POSITIVE_INFINITY };
+  let nearest = { line: lines[0] as RecordedLine, distance: Number.POSITIVE_INFINITY };
   for (const line of new Set([...unused, ...lines])) {
     const found = differencesOf(recording, asked, line, nearest.distance);
     const sharedStart = found.reduce(
       (sum, { recorded, now }) => sum + firstDifference(textOf(recorded), textOf(now)),
       0,
     );
-    // A call to another tool, or in another format, is further off than any change of one request.
+    // A call to another tool, or in another format, ranks as more distant than any edit of the same request.
     const distance =
       found.length +
       (found.some(({ path }) => /^(?:path|toolName|args)$/.test(path)) ? 1000 : 0) +
@@ -45,7 +45,7 @@ export function missError(recording: Recording, asked: Asked, remedy: string): R
 }
 
 /** A line of text for each of the first places where the call differs from an entry. Volatile values are left out. */
-export function describeDifferences(recording: Recording, asked: Asked, line: Line): string[] {
+export function describeDifferences(recording: Recording, asked: CallLookup, line: RecordedLine): string[] {
   const found = differencesOf(recording, asked, line);
   const details = found.slice(0, MOST_DIFFERENCES).map(({ path, recorded, now }) => {
     const [before, after] = [textOf(recorded), textOf(now)];
@@ -58,14 +58,19 @@ export function describeDifferences(recording: Recording, asked: Asked, line: Li
 
 const maskVolatile = (text: string) => replaceTimesAndIds(text, (value) => '#'.repeat(value.length));
 
-/** It stops once there are more than `most`. */
-function differencesOf(recording: Recording, asked: Asked, line: Line, most = Number.POSITIVE_INFINITY): Difference[] {
+/** Stops after finding more than `most` differences. */
+function differencesOf(
+  recording: Recording,
+  asked: CallLookup,
+  line: RecordedLine,
+  most = Number.POSITIVE_INFINITY,
+): Difference[] {
   const found: Difference[] = [];
   const compare = (recorded: Json | undefined, now: Json | undefined, path: string, depth: number) => {
     if (found.length > most) return;
     if (recorded !== undefined && now !== undefined) {
       const [then, current] = [recording.digests.of(recorded, depth), recording.digests.of(now, depth)];
-      if (then.exact === current.exact || recording.isSameButForVolatile(current, then, line, true)) return;
+      if (then.exact === current.exact || recording.matchesIgnoringVolatile(current, then, line, true)) return;
     }
     if (!hasFields(recorded) || !hasFields(now) || Array.isArray(recorded) !== Array.isArray(now)) {
       found.push({ path, recorded, now });

@@ -1,21 +1,23 @@
 /*
- * Each request of a conversation repeats all that came before it. So a file has each message, tool and long text once, as
- * a part on a line of its own, and a request names its parts by their hashes.
+ * Each request of a conversation repeats all earlier messages. So a file stores each message, tool and long text once,
+ * as a "part" on its own line, and requests refer to parts by their hashes.
  */
 import { hash } from 'node:crypto';
 import type { Json } from '../storable.js';
 
-/** A `value`, or a run of the items of a list. `items` may name further runs, which then stand for their own items. */
+/** A single `value`, or a run of consecutive list items. `items` may name other runs, which are expanded in place. */
 export type Part = { part: string; value: Json } | { part: string; items: string[] };
 
-/** A shorter text or list is easier to read where it stands. */
-const LEAST_CHARACTERS = 200;
-const MOST_NAMES = 12;
-const MOST_IN_RUN = 32;
+/** Shorter texts and lists stay inline, where they are easier to read. */
+const MIN_PART_CHARACTERS = 200;
+const MAX_INLINE_NAMES = 12;
+const MAX_RUN_LENGTH = 32;
 
 const nameOf = (json: string) => hash('sha256', json).slice(0, 12);
 
-/** The request with names in place of its long texts and lists. `add` gets each part before whatever names it. */
+/**
+ * Replaces the request's long texts and lists with part names. `add` gets each part before anything that refers to it.
+ */
 export function splitIntoParts(value: Json, add: (part: Part) => void): Json {
   const nameValue = (item: Json, json = JSON.stringify(item)) => {
     const part = nameOf(json);
@@ -23,14 +25,14 @@ export function splitIntoParts(value: Json, add: (part: Part) => void): Json {
     return part;
   };
   if (typeof value === 'string')
-    return value.length < LEAST_CHARACTERS ? value : { $type: 'Part', value: nameValue(value) };
+    return value.length < MIN_PART_CHARACTERS ? value : { $type: 'Part', value: nameValue(value) };
   if (typeof value !== 'object' || value === null) return value;
   if (!Array.isArray(value)) {
     return Object.fromEntries(Object.entries(value).map(([key, field]) => [key, splitIntoParts(field, add)]));
   }
   const texts = value.map((item) => JSON.stringify(item));
   const characters = texts.reduce((sum, text) => sum + text.length, 0);
-  if (characters < LEAST_CHARACTERS) return value;
+  if (characters < MIN_PART_CHARACTERS) return value;
   // Many short items, such as numbers, take less room than their names would.
   if (characters < texts.length * 30) return { $type: 'Part', value: nameValue(value) };
   const names = value.map((item, index) => nameValue(item, texts[index]));
@@ -38,16 +40,16 @@ export function splitIntoParts(value: Json, add: (part: Part) => void): Json {
 }
 
 /**
- * A list of names would still grow with the conversation. Where a run ends depends only on the names in it, so two lists
- * share their runs even if the system prompt has changed or the history has been trimmed.
+ * Groups names into runs, since a flat list would still grow with the conversation. A run's end depends only on its own
+ * names, so two lists share their runs even if the system prompt has changed or the history has been trimmed.
  */
 function inRuns(names: string[], add: (part: Part) => void): string[] {
-  if (names.length <= MOST_NAMES) return names;
+  if (names.length <= MAX_INLINE_NAMES) return names;
   const runs: string[] = [];
   let items: string[] = [];
   for (const name of names) {
     items.push(name);
-    if (items.length < MOST_IN_RUN && !(items.length > 1 && /[01]$/.test(name))) continue;
+    if (items.length < MAX_RUN_LENGTH && !(items.length > 1 && /[01]$/.test(name))) continue;
     const part = nameOf(items.join());
     add({ part, items });
     runs.push(part);
@@ -56,7 +58,7 @@ function inRuns(names: string[], add: (part: Part) => void): string[] {
   return [...inRuns(runs, add), ...items];
 }
 
-/** The whole request again. Requests share the values of their parts. It throws if a part is missing. */
+/** Rebuilds the whole request. Requests share the values of their parts. Throws if a part is missing. */
 export function joinParts(value: Json, parts: ReadonlyMap<string, Part>): Json {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
   if (value.$type !== 'Part' && value.$type !== 'List') {

@@ -1,25 +1,25 @@
 import type { CallContext, Ending, InnerCall, StreamEvent } from '../../protocol.js';
 import { callOf, endingOfError, errorMessage, onAbort, trackInnerCalls } from '../../protocol.js';
 import { type Json, toStorable } from '../storable.js';
-import type { Answer } from './entry.js';
+import type { RecordedOutcome } from './entry.js';
 import { ReplayError } from './file.js';
 import { packError } from './stored-error.js';
 
 /** `inside` has the calls that a tool has made, if any. */
-type Save = (answer: Answer, inside: InnerCall[] | undefined) => void;
+type Save = (answer: RecordedOutcome, inside: InnerCall[] | undefined) => void;
 
 /** After each blank line of an event stream. */
 const FRAME_END = /(?<=\n\n|\r\n\r\n)/;
 
-/** Follows one live call, and hands over its answer once, as soon as that is known. */
+/** Records one live call. It saves the answer once, as soon as the answer is known. */
 export class Recorder {
   readonly #ctx: CallContext;
   readonly #isFetched: boolean;
-  #save: ((answer: Answer) => void) | undefined;
+  #save: ((answer: RecordedOutcome) => void) | undefined;
   readonly #store: (value: unknown) => Json;
   #pieces: Json[] | undefined;
   readonly #stopListening: () => void;
-  /** From a save in the abort's listener, where a throw would end the process. */
+  /** An error from saving inside the abort listener, kept for later because throwing there would end the process. */
   #fault: unknown;
 
   constructor(ctx: CallContext, isFetched: boolean, save: Save, store = toStorable) {
@@ -28,7 +28,7 @@ export class Recorder {
     this.#isFetched = isFetched;
     this.#store = store;
     this.#save = (answer) => save(answer, innerCalls.length > 0 ? innerCalls : undefined);
-    // Now and not when the handler gives up: a retry's entry must come after that of the attempt that timed out.
+    // Save at the abort, not when the handler gives up, so that a timed-out attempt is written before its retry.
     this.#stopListening = onAbort(ctx.signal, () => {
       try {
         this.#end(endingOfError(ctx.signal?.reason, ctx.signal));
@@ -56,7 +56,7 @@ export class Recorder {
           return value;
         }
         pieces.push(this.#copy(value));
-        // A reader may stop at `done`, and has had the whole answer then.
+        // A reader may stop at `done`, and by then it has the whole answer.
         const isWhole = callOf(this.#ctx).kind === 'model' && (value as StreamEvent | undefined)?.type === 'done';
         if (isWhole) this.#end({ status: 'ok', response: undefined });
         yield value;
@@ -68,7 +68,7 @@ export class Recorder {
   }
 
   #fail(error: unknown): never {
-    // A fault of a replay further in is no answer.
+    // Don't record an error from an inner replay.
     if (error instanceof ReplayError) this.#close();
     this.#end(endingOfError(error, this.#ctx.signal));
     throw this.#fault ?? error;
@@ -84,14 +84,14 @@ export class Recorder {
     } else if (pieces?.pieces.length) save({ ...pieces, unfinished: true });
   }
 
-  #close(): ((answer: Answer) => void) | undefined {
+  #close(): ((answer: RecordedOutcome) => void) | undefined {
     const save = this.#save;
     this.#save = undefined;
     this.#stopListening();
     return save;
   }
 
-  /** A fetched reply in an unknown format is marked to keep it out of caches. A replay wants it all the same. */
+  /** Removes the mark that keeps a response in an unknown format out of caches, since a recording should include it. */
   #bare(result: unknown): unknown {
     if (!this.#isFetched) return result;
     if (this.#pieces) return null;
@@ -109,7 +109,7 @@ export class Recorder {
   }
 }
 
-/** The network cuts a stream anywhere, even inside a secret. A file has one piece for each event. */
+/** Network chunks can split anywhere, even inside a secret, so the file stores one piece per event. */
 function inFrames(pieces: Json[]): Json[] {
   const text = pieces.filter((piece) => typeof piece === 'string').join('');
   return [...pieces.filter((piece) => typeof piece !== 'string'), ...text.split(FRAME_END).filter(Boolean)];

@@ -2,39 +2,39 @@
 import { isTimeIn, isUuid, periodSoFar, replaceTimesAndIds } from '../../protocol.js';
 import type { Json } from '../storable.js';
 import { type Digest, Digests } from './digest.js';
-import type { Line, ReplayFile } from './file.js';
+import type { RecordedLine, ReplayFile } from './file.js';
 
-/** A call, as it is looked up. */
-export interface Asked {
+/** The key by which a call is looked up. */
+export interface CallLookup {
   readonly request: Json;
-  /** As version 1 has it, which takes out fewer secrets. */
+  /** The request as version 1 stored it, with fewer secrets removed. */
   readonly requestInVersion1: Json;
   readonly stream: boolean;
 }
 
 export interface TakeOptions {
-  /** Whether a UUID may stand for another. */
+  /** Whether a newly generated UUID may match a different recorded one. */
   freshUuids: boolean;
-  /** Is asked for each line that fits, best first, until it gives true. */
-  accept?(line: Line): boolean;
+  /** Called for each matching line, best first, until it returns true. */
+  accept?(line: RecordedLine): boolean;
 }
 
 const keyOf = ({ loose }: Digest, stream: boolean) => `${stream} ${loose}`;
-const byRun = (a: Line, b: Line) =>
+const byRun = (a: RecordedLine, b: RecordedLine) =>
   Number((a.entry.run ?? '') > (b.entry.run ?? '')) - Number((a.entry.run ?? '') < (b.entry.run ?? ''));
-const byCall = (a: Line, b: Line) => (a.entry.call ?? 0) - (b.entry.call ?? 0);
+const byCall = (a: RecordedLine, b: RecordedLine) => (a.entry.call ?? 0) - (b.entry.call ?? 0);
 
-/** The entries of a file as they were when it was read. Each answers once. */
+/** The entries of a file as they were when it was read. Each entry answers one call. */
 export class Recording {
   readonly file: ReplayFile;
   /** In the order in which their calls started. */
-  readonly lines: readonly Line[];
+  readonly lines: readonly RecordedLine[];
   readonly digests = new Digests();
-  readonly #byKey = new Map<string, Line[]>();
-  readonly #used = new Set<Line>();
+  readonly #byKey = new Map<string, RecordedLine[]>();
+  readonly #used = new Set<RecordedLine>();
   readonly #hasVersion1: boolean;
   #recordedUuids: Set<string> | undefined;
-  /** Each fresh UUID of this run and the recorded one that it stands for, in both directions. */
+  /** Maps each new UUID of this run to the recorded UUID that it matched, and back. */
   readonly #partners = new Map<string, string>();
 
   constructor(file: ReplayFile) {
@@ -47,16 +47,16 @@ export class Recording {
     }
   }
 
-  get unused(): Line[] {
+  get unused(): RecordedLine[] {
     return this.lines.filter((line) => !this.#used.has(line));
   }
 
   /** False if the line has been used already. */
-  use(line: Line): boolean {
+  use(line: RecordedLine): boolean {
     return !this.#used.has(line) && Boolean(this.#used.add(line));
   }
 
-  take(asked: Asked, { freshUuids, accept = () => true }: TakeOptions): Line | undefined {
+  take(asked: CallLookup, { freshUuids, accept = () => true }: TakeOptions): RecordedLine | undefined {
     for (const line of this.fitting(asked, freshUuids)) {
       if (this.#used.has(line) || !accept(line)) continue;
       this.#used.add(line);
@@ -70,21 +70,29 @@ export class Recording {
     return undefined;
   }
 
-  /** The lines for this call, used or not: those that are equal, and then the others, of which the latest run's come first. */
-  *fitting(asked: Asked, freshUuids: boolean): Generator<Line> {
+  /** The lines that match this call, used or not: exact matches first, then loose matches, latest run first. */
+  *fitting(asked: CallLookup, freshUuids: boolean): Generator<RecordedLine> {
     const requests = this.#hasVersion1 ? [asked.request, asked.requestInVersion1] : [asked.request];
     const keys = new Set(requests.map((request) => keyOf(this.digests.of(request), asked.stream)));
     const alike = [...keys].flatMap((key) => this.#byKey.get(key) ?? []);
-    const isEqual = (line: Line) => this.#digestFor(line, asked).exact === this.digests.of(line.entry.request).exact;
+    const isEqual = (line: RecordedLine) =>
+      this.#digestFor(line, asked).exact === this.digests.of(line.entry.request).exact;
     yield* alike.filter(isEqual);
     for (const line of alike.sort((a, b) => byRun(b, a))) {
       const [now, then] = [this.#digestFor(line, asked), this.digests.of(line.entry.request)];
-      if (!isEqual(line) && this.isSameButForVolatile(now, then, line, freshUuids)) yield line;
+      if (!isEqual(line) && this.matchesIgnoringVolatile(now, then, line, freshUuids)) yield line;
     }
   }
 
-  /** A time counts as the same only if it is the current time in both runs, and a UUID only if it is new to the recording. */
-  isSameButForVolatile(now: Digest, then: Digest, { entry: { period } }: Line, freshUuids: boolean): boolean {
+  /**
+   * Times match only if each was the current time in its run. UUIDs match only if the new one is not in the recording.
+   */
+  matchesIgnoringVolatile(
+    now: Digest,
+    then: Digest,
+    { entry: { period } }: RecordedLine,
+    freshUuids: boolean,
+  ): boolean {
     if (now.loose !== then.loose) return false;
     const current = periodSoFar();
     const partners = new Map<string, string>();
@@ -99,12 +107,12 @@ export class Recording {
     });
   }
 
-  /** Answers count too: an id that the app has picked from a replayed list is not a fresh one. */
+  /** Searches the answers too, because an id that the app took from a replayed answer is not newly generated. */
   #hasUuid(uuid: string): boolean {
     if (!this.#recordedUuids) {
       const uuids = new Set<string>();
       const note = (value: string) => {
-        // A copy, since a slice would keep the whole answer in memory.
+        // Copy it, because a slice would keep the whole answer in memory.
         if (isUuid(value)) uuids.add(Buffer.from(value).toString());
         return '';
       };
@@ -117,7 +125,7 @@ export class Recording {
     return this.#recordedUuids.has(uuid);
   }
 
-  #digestFor({ entry }: Line, asked: Asked): Digest {
+  #digestFor({ entry }: RecordedLine, asked: CallLookup): Digest {
     return this.digests.of(entry.version === 1 ? asked.requestInVersion1 : asked.request);
   }
 }

@@ -7,7 +7,7 @@ import { PASS_THROUGH } from '../common.js';
 import { type Json, toCanonical } from '../storable.js';
 import { ReplayError, ReplayFile } from './file.js';
 import { missError } from './miss.js';
-import { answerPlain, answerStream, type Found } from './playback.js';
+import { answerPlain, answerStream, type LookupResult } from './playback.js';
 import { Recorder } from './recorder.js';
 import { Recording } from './recording.js';
 import { Secrets } from './secrets.js';
@@ -17,14 +17,14 @@ const MODES: readonly ReplayMode[] = ['auto', 'record', 'replay'];
 export type ReplayMode = 'auto' | 'record' | 'replay';
 
 export interface ReplayOptions {
-  /** A JSON Lines file. It and its folder are made when the first call is recorded. */
+  /** A JSON Lines file. The file and its folder are created when the first call is recorded. */
   path: string | URL;
   /**
-   * `replay` answers only from the file. `record` makes every call, and replaces what the file had for it. `auto`
-   * answers from the file where it can, and else makes the call and adds it. Default: `auto`.
+   * `replay` answers only from the file. `record` makes every call, and replaces the file's entry for it. `auto`
+   * answers from the file if it can, and otherwise makes the call and records it. Default: `auto`.
    */
   mode?: ReplayMode;
-  /** What makes two calls equal, in place of the whole request; undefined keeps that. The model or tool still counts. */
+  /** Returns the key to match calls by, or undefined to match the whole request. The model or tool must still match. */
   key?: KeyFn;
 }
 
@@ -69,18 +69,18 @@ export class ReplayMiddleware {
     return yield* answerStream(ctx, next, this.#lookUp(ctx, true));
   }
 
-  /** The line that answers the call, or what records it. */
-  #lookUp(ctx: CallContext, stream: boolean): Found {
+  /** Returns the line that answers the call, or a recorder for it. */
+  #lookUp(ctx: CallContext, stream: boolean): LookupResult {
     ctx.signal?.throwIfAborted();
     this.#recording ??= new Recording(this.#file);
     const recording = this.#recording;
     const { path } = this.#file;
     const identity = callOf(ctx).identity(ctx);
     const secrets = new Secrets(identity.credential, path);
-    const asked = { ...secrets.outOfRequest(this.#requestOf(ctx, identity.request)), stream };
+    const asked = { ...secrets.redactRequest(this.#requestOf(ctx, identity.request)), stream };
     const call = ++this.#calls;
 
-    // Where a call can be made, a UUID that the file lacks may well be another order's, and is not taken to be fresh.
+    // In `auto` mode, an unknown UUID may identify something else (say, another order), so it must match exactly.
     const line = this.mode === 'record' ? undefined : recording.take(asked, { freshUuids: this.mode === 'replay' });
     if (line) {
       secrets.noteReplayed(line.entry);
@@ -98,7 +98,7 @@ export class ReplayMiddleware {
         call,
         period,
         request: asked.request,
-        ...secrets.outOfAnswer(answer),
+        ...secrets.redactAnswer(answer),
         inside,
         replaces,
       });
@@ -107,14 +107,14 @@ export class ReplayMiddleware {
     });
   }
 
-  /** Without the origin, since a local server's port differs from run to run. */
+  /** Leaves out the origin, because a local server's port differs from run to run. */
   #requestOf(ctx: CallContext, whole: unknown): Json {
     const chosen = this.#key?.(ctx as AnyContext);
     try {
       return toCanonical(chosen === undefined ? whole : { key: chosen, of: targetOf(ctx, whole) });
     } catch (error) {
       const remedy = 'Give it a `key` function that picks plain data out of the call.';
-      throw new ReplayError(`${OWNER} cannot tell this call from others: ${errorMessage(error)}. ${remedy}`);
+      throw new ReplayError(`${OWNER} cannot build a key for this call: ${errorMessage(error)}. ${remedy}`);
     }
   }
 }

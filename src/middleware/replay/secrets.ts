@@ -1,33 +1,33 @@
 import type { Json } from '../storable.js';
-import type { Answer } from './entry.js';
+import type { RecordedOutcome } from './entry.js';
 
 const REDACTED = '[redacted]';
 
 /** A field of a request that holds a credential, as an MCP server's settings or a tool's arguments may have. */
 const SECRET_FIELD =
   /(?:(?:api|access|secret|private|subscription)[_-]?key|(?:access|auth(?:orization)?|bearer|refresh|session|api)[_-]?token|authorization|password|secret|cookie)$/i;
-/** A header or a query parameter that carries one. */
+/** A header or a query parameter that carries a credential. */
 const SECRET_CARRIER = /auth|key|token|secret|sig|cookie/i;
-/** What a signed URL has beside those. */
+/** The additional secret parameters of a signed URL. */
 const SIGNATURE = /^sig$|(?:signature|credential|security-token)$/i;
-/** These may also name a thing, so only a value that looks like a key goes. */
+/** These names are also used for non-secrets, so their value is removed only if it looks like a key. */
 const MAYBE_SECRET = /^(?:key|token)$/i;
 const WHOLE_URL = /^[a-z][a-z\d+.-]*:\/\/\S+$/i;
-/** A stand-in key such as `test` or `anything` is a word that a prompt may well have. */
+/** Excludes placeholder keys such as `test` or `anything`, which are words that a prompt may contain. */
 const LOOKS_LIKE_A_KEY = /^(?=.*\d).{8}|^.{16}/;
 
 /** A URL within a text, which may itself be within JSON or Markdown. */
 const URL_IN_TEXT = /https?:\/\/[^\s"'<>\\)`]+/g;
 
-/** By a recording's path, the secrets that its answers have repeated. The app hands those on to its later requests. */
+/** For each recording's path, the secrets that its answers echoed. The app may pass them on in later requests. */
 const repeatedIn = new Map<string, Set<string>>();
 
-/** Takes one call's credentials out of what is stored, wherever its request or its answer repeats them. */
+/** Removes one call's credentials from the stored request and answer, wherever they appear. */
 export class Secrets {
   readonly #values = new Set<string>();
   readonly #repeated: Set<string>;
 
-  /** `credential` is that of the call's identity. Its headers and parameters are pairs of name and value. */
+  /** `credential` comes from the call's identity. Its headers and parameters are [name, value] pairs. */
   constructor(credential: unknown, path: string) {
     this.#repeated = repeatedIn.get(path) ?? new Set();
     repeatedIn.set(path, this.#repeated);
@@ -36,36 +36,38 @@ export class Secrets {
     }
   }
 
-  /** The same for any credential, so that a request matches whatever the key. */
-  outOfRequest(request: Json): { request: Json; requestInVersion1: Json } {
+  /** The result is the same for any credential, so that a request matches with any API key. */
+  redactRequest(request: Json): { request: Json; requestInVersion1: Json } {
     const withoutFields = mapStrings(request, (text, field, holder) => {
       const isSecret = SECRET_FIELD.test(field) || (/headers$/i.test(holder) && SECRET_CARRIER.test(field));
       if (isSecret) return this.#redact(text);
-      return WHOLE_URL.test(text) ? this.#outOfUrl(text) : text;
+      return WHOLE_URL.test(text) ? this.#redactUrl(text) : text;
     });
     const requestInVersion1 = mapStrings(withoutFields, (text) => without(this.#values, text));
-    return { request: mapStrings(requestInVersion1, (text) => this.#outOfText(text)), requestInVersion1 };
+    return { request: mapStrings(requestInVersion1, (text) => this.#redactText(text)), requestInVersion1 };
   }
 
-  outOfAnswer(answer: Answer): Answer {
-    const stored = mapStrings(answer as Json, (text) => this.#outOfText(without(this.#values, text))) as Answer;
+  redactAnswer(answer: RecordedOutcome): RecordedOutcome {
+    const stored = mapStrings(answer as Json, (text) =>
+      this.#redactText(without(this.#values, text)),
+    ) as RecordedOutcome;
     this.noteReplayed(stored);
     return stored;
   }
 
-  /** A replay must take out of its later requests what the recording has taken out of its own. */
-  noteReplayed({ pieces, result, error }: Answer): void {
+  /** A replay must remove the same secrets from later requests as the recording did. */
+  noteReplayed({ pieces, result, error }: RecordedOutcome): void {
     if (this.#values.size === 0 || !JSON.stringify([pieces, result, error]).includes(REDACTED)) return;
     for (const value of this.#values) this.#repeated.add(value);
   }
 
-  #outOfText(text: string): string {
+  #redactText(text: string): string {
     const rest = without(this.#repeated, text);
-    return rest.includes('://') ? rest.replace(URL_IN_TEXT, (url) => this.#outOfUrl(url)) : rest;
+    return rest.includes('://') ? rest.replace(URL_IN_TEXT, (url) => this.#redactUrl(url)) : rest;
   }
 
-  /** Edits the text, since `URL` would also change how the rest of it is written. */
-  #outOfUrl(url: string): string {
+  /** Edits the string directly, because `URL` would also normalise the rest of it. */
+  #redactUrl(url: string): string {
     return url
       .replace(/^([^/]+\/\/[^/?#:]*:)([^/?#]+)(?=@)/, (_, start, password) => start + this.#redact(password))
       .replace(/(?<=[?&])([\w.-]+)=([^&#]+)/g, (pair, name, value) => {
@@ -92,7 +94,7 @@ function without(secrets: ReadonlySet<string>, text: string): string {
   return rest;
 }
 
-/** `field` is the name that a string stands under, and `holder` that of the object which has the field. */
+/** `field` is the string's key, and `holder` is the key of the object that contains it. */
 type Change = (text: string, field: string, holder: string) => string;
 
 function mapStrings(value: Json, change: Change, field = '', holder = ''): Json {

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import type { ResultCodec } from '../../protocol.js';
 import { ProviderError, ToolError } from '../../protocol.js';
 
-/** The classes that come back as themselves. Any other becomes an `Error` with that name. */
+/** The error classes that a replay restores. Any other class becomes an `Error` with the same name. */
 const CLASSES: Record<string, new (message: string, options?: ErrorOptions) => Error> = {
   ProviderError,
   ToolError,
@@ -52,7 +52,7 @@ export function unpackError(packed: unknown, codec: ResultCodec): unknown {
   return error;
 }
 
-/** Under Jest, what Node itself throws comes from another realm. */
+/** Under Jest, Node's own errors come from another realm and fail `instanceof`. */
 function isError(value: unknown): value is Error {
   return value instanceof Error || types.isNativeError(value);
 }

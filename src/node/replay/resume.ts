@@ -1,10 +1,10 @@
 /* `--live-from`: which entries belong to the turns before the one that goes live, and which of them is next. */
-import type { Entry } from '../../middleware/replay/entry.js';
-import type { Line } from '../../middleware/replay/file.js';
-import type { Asked, Recording } from '../../middleware/replay/recording.js';
+import type { RecordedCall } from '../../middleware/replay/entry.js';
+import type { RecordedLine } from '../../middleware/replay/file.js';
+import type { CallLookup, Recording } from '../../middleware/replay/recording.js';
 
 /** The lines of the calls that a tool has made, at any depth. */
-export function linesWithin({ entry: tool }: Line, { lines }: Recording): Line[] {
+export function linesWithin({ entry: tool }: RecordedLine, { lines }: Recording): RecordedLine[] {
   const calls = new Set([tool.call]);
   return lines.filter(
     ({ entry }) =>
@@ -13,8 +13,8 @@ export function linesWithin({ entry: tool }: Line, { lines }: Recording): Line[]
 }
 
 /** A tool that had not ended when the live turn began runs again, and the earlier calls inside it are replayed. */
-export function linesBefore(liveFrom: number, recording: Recording): Set<Line> {
-  const isEarlier = ({ turn, afterTurn }: Entry) => (turn ?? afterTurn ?? liveFrom) < liveFrom;
+export function linesBefore(liveFrom: number, recording: Recording): Set<RecordedLine> {
+  const isEarlier = ({ turn, afterTurn }: RecordedCall) => (turn ?? afterTurn ?? liveFrom) < liveFrom;
   const earlier = new Set(recording.lines.filter(({ entry }) => isEarlier(entry)));
   for (const line of earlier)
     if (line.entry.inside) for (const inner of linesWithin(line, recording)) earlier.delete(inner);
@@ -22,7 +22,7 @@ export function linesBefore(liveFrom: number, recording: Recording): Set<Line> {
 }
 
 /** Whether the entry can answer the call, whatever its prompt or its arguments: the app can read the reply. */
-export function isSameKind({ entry }: Line, { request, stream }: Asked): boolean {
+export function isSameKind({ entry }: RecordedLine, { request, stream }: CallLookup): boolean {
   const kindOf = (of: unknown) => {
     const { toolName, path } = of as { toolName?: string; path?: string };
     // A model's name may be part of the path.

@@ -4,12 +4,12 @@ import type { Call } from '../../call/call.js';
 import { errorMessage } from '../../core/errors.js';
 import { isSideOperation } from '../../core/subject.js';
 import { PASS_THROUGH } from '../../middleware/common.js';
-import type { Entry, Place } from '../../middleware/replay/entry.js';
-import { type Line, ReplayFile } from '../../middleware/replay/file.js';
+import type { PositionInRun, RecordedCall } from '../../middleware/replay/entry.js';
+import { type RecordedLine, ReplayFile } from '../../middleware/replay/file.js';
 import { describeDifferences, missError } from '../../middleware/replay/miss.js';
-import { answerPlain, answerStream, type Found } from '../../middleware/replay/playback.js';
+import { answerPlain, answerStream, type LookupResult } from '../../middleware/replay/playback.js';
 import { Recorder } from '../../middleware/replay/recorder.js';
-import { type Asked, Recording } from '../../middleware/replay/recording.js';
+import { type CallLookup, Recording } from '../../middleware/replay/recording.js';
 import { Secrets } from '../../middleware/replay/secrets.js';
 import {
   type CallContext,
@@ -35,9 +35,9 @@ export class RunReplay {
   readonly #folder: RunFolder;
   readonly #settings: ReplaySettings;
   readonly #target: ReplayFile | undefined;
-  #source: { recording: Recording; earlier: Set<Line> | undefined } | undefined;
+  #source: { recording: Recording; earlier: Set<RecordedLine> | undefined } | undefined;
   /** The retries of a call are one turn. */
-  readonly #places = new WeakMap<object, Place>();
+  readonly #places = new WeakMap<object, PositionInRun>();
   #process: number | undefined;
   /** The recorded processes whose entries this one has been given. */
   readonly #playedProcesses = new Set<number | undefined>();
@@ -60,14 +60,14 @@ export class RunReplay {
   }
 
   /** Undefined for a call that is made and not recorded. */
-  #lookUp(ctx: CallContext, stream: boolean): Found | undefined {
+  #lookUp(ctx: CallContext, stream: boolean): LookupResult | undefined {
     ctx.signal?.throwIfAborted();
     const { record, replay } = this.#settings;
     const call = callOf(ctx).state;
     const tool = call.subject.kind === 'tool' ? call.subject.name : undefined;
     const identity = callOf(ctx).identity(ctx);
     const secrets = new Secrets(identity.credential, replay ?? record ?? '');
-    const asked = { ...secrets.outOfRequest(requestData(identity.request)), stream };
+    const asked = { ...secrets.redactRequest(requestData(identity.request)), stream };
     const place = this.#placeOf(call);
     const head = { run: this.#folder.startedAt, ...place, period: periodSoFar(), request: asked.request };
 
@@ -91,7 +91,7 @@ export class RunReplay {
       ctx,
       identity.origin !== undefined,
       (answer, inside) => {
-        this.#save({ ...head, ...secrets.outOfAnswer(answer), inside });
+        this.#save({ ...head, ...secrets.redactAnswer(answer), inside });
         this.#folder.note({ type: 'recorded', tool, hasFailed: answer.error !== undefined });
         emit(ctx, 'spanchain.replay.recorded');
       },
@@ -99,7 +99,7 @@ export class RunReplay {
     );
   }
 
-  #placeOf(call: Call): Place {
+  #placeOf(call: Call): PositionInRun {
     const isTurn = call.subject.kind === 'model' && !isSideOperation(call.subject.operation);
     let within: number | undefined;
     for (let tool = call.scope.tool as Call | undefined; tool && !within; tool = tool.scope.tool as Call | undefined) {
@@ -115,9 +115,9 @@ export class RunReplay {
   }
 
   /** Throws if the call may be neither answered nor made. */
-  #take(asked: Asked, { turn }: Place, tool: string | undefined): Line | undefined {
+  #take(asked: CallLookup, { turn }: PositionInRun, tool: string | undefined): RecordedLine | undefined {
     const { recording, earlier } = this.#open();
-    const accept = (line: Line) => (earlier?.has(line) ?? true) && this.#folder.claim(claimOf(line));
+    const accept = (line: RecordedLine) => (earlier?.has(line) ?? true) && this.#folder.claim(claimOf(line));
     const line = recording.take(asked, { freshUuids: true, accept });
     if (line) return line;
     if (!earlier) throw this.#noted(missError(recording, asked, REMEDY));
@@ -125,7 +125,8 @@ export class RunReplay {
     // Once the live turn has begun, a call that differs is the new branch's own.
     if ((turn ?? this.#folder.count('turn')) >= (this.#settings.liveFrom as number)) return undefined;
     // Another process had another conversation, and its answers would make no sense in this one.
-    const isOwn = ({ entry }: Line) => this.#playedProcesses.size === 0 || this.#playedProcesses.has(entry.process);
+    const isOwn = ({ entry }: RecordedLine) =>
+      this.#playedProcesses.size === 0 || this.#playedProcesses.has(entry.process);
     const next = [...earlier].find(
       (each) => isOwn(each) && isSameKind(each, asked) && accept(each) && recording.use(each),
     );
@@ -150,7 +151,7 @@ export class RunReplay {
   }
 
   /** The calls inside a replayed tool keep their turns, and go into the new recording, so that it too can be resumed there. */
-  #passOver(tool: Line, place: Place): void {
+  #passOver(tool: RecordedLine, place: PositionInRun): void {
     if (!tool.entry.inside) return;
     const calls = new Map([[tool.entry.call, place.call]]);
     const turns = new Map<number, number>();
@@ -165,7 +166,7 @@ export class RunReplay {
     }
   }
 
-  #save(entry: Entry): void {
+  #save(entry: RecordedCall): void {
     const afterTurn = entry.turn ? undefined : this.#folder.count('turn');
     this.#target?.append({ ...entry, afterTurn }, () => this.#startsAnew());
   }

@@ -1,13 +1,13 @@
 /* The recorded calls that a replay has neither answered nor passed over. Their cost is missing from its totals. */
-import { type Line, ReplayFile } from '../../middleware/replay/file.js';
+import { type RecordedLine, ReplayFile } from '../../middleware/replay/file.js';
 import type { Note, RunFolder } from './run-folder.js';
 
 /** The name under which a process takes a line for itself. */
-export const claimOf = ({ number }: Line) => `line-${number}`;
+export const claimOf = ({ number }: RecordedLine) => `line-${number}`;
 
 export function unusedCalls(path: string, folder: RunFolder): Note[] {
   const lines = new ReplayFile(path).read();
-  const isUsed = (line: Line) => folder.isClaimed(claimOf(line));
+  const isUsed = (line: RecordedLine) => folder.isClaimed(claimOf(line));
   const played = new Set(lines.filter(isUsed).map(({ entry }) => entry.process));
   return lines
     .filter((line) => !isUsed(line))

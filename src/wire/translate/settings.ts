@@ -10,7 +10,7 @@ export function fitSettings(
   dropped: Set<string>,
   lacking: readonly (keyof LLMConfig)[] = [],
 ): LLMConfig {
-  const { mostTokens = Infinity, highestTemperature = 2, fixedSampling, oneSampler } = factsOf(model);
+  const { maxOutputTokens = Infinity, highestTemperature = 2, fixedSampling, oneSampler } = factsOf(model);
   const config = { ...given, model };
   const second = oneSampler && config.temperature !== undefined ? (['topP'] as const) : [];
   for (const setting of [...lacking, ...(fixedSampling ? SAMPLING : second)]) {
@@ -18,6 +18,6 @@ export function fitSettings(
     delete config[setting];
   }
   if (config.temperature !== undefined) config.temperature = Math.min(config.temperature, highestTemperature);
-  if (config.maxTokens !== undefined) config.maxTokens = Math.min(config.maxTokens, mostTokens);
+  if (config.maxTokens !== undefined) config.maxTokens = Math.min(config.maxTokens, maxOutputTokens);
   return config;
 }

@@ -33,7 +33,7 @@ const ANSWERED = ['Rain everywhere.', 3, 120];
 describe.each([generateText, streamText].map((call) => ({ call, name: call.name })))(
   'the AI SDK, $name',
   ({ call }) => {
-    test('goes back to OpenAI with references to what a standby said, and names the setting that is safer', async () => {
+    test('goes back to OpenAI with references to what a fallback target said, and names the setting that is safer', async () => {
       const said = warnings();
       const providers = await twoProviders('anthropic', downOn([0]), traveller);
       expect(await askAiSdk(providers, call)).toEqual(ANSWERED);
@@ -45,19 +45,19 @@ describe.each([generateText, streamText].map((call) => ({ call, name: call.name 
       test.each(others('openai-responses'))('on Responses, completes its loop through %s', async (to) => {
         const providers = await twoProviders(to, downOn(turns), traveller);
         expect(await askAiSdk(providers, call, { store: false })).toEqual(ANSWERED);
-        expect(providers.standby.requests).toHaveLength(turns.length);
+        expect(providers.target.requests).toHaveLength(turns.length);
       });
 
       test.each(others('openai-chat'))('on chat completions, completes its loop through %s', async (to) => {
         const providers = await twoProviders(to, downOn(turns), traveller);
         expect(await askAiSdk(providers, call, { api: 'chat' })).toEqual(ANSWERED);
-        expect(providers.standby.requests).toHaveLength(turns.length);
+        expect(providers.target.requests).toHaveLength(turns.length);
       });
     });
   },
 );
 
-test("the AI SDK's references to OpenAI's own output skip the standby, and the setting is named", async () => {
+test("the AI SDK's references to OpenAI's own output skip the fallback target, and the setting is named", async () => {
   const said = warnings();
   const providers = await twoProviders('anthropic', downOn([1]), traveller);
   const telemetry = await captureTelemetry(() =>
@@ -66,14 +66,14 @@ test("the AI SDK's references to OpenAI's own output skip the standby, and the s
   expect(eventsOf(telemetry, 'spanchain.fallback.skipped')).toMatchObject([
     { 'spanchain.fallback.reason': 'item_reference' },
   ]);
-  expect(providers.standby.requests).toEqual([]);
+  expect(providers.target.requests).toEqual([]);
   expect(said()).toEqual([expect.stringContaining('store: false')]);
 });
 
 describe.each(['invoke', 'stream'])('LangGraph, %s', (how) => {
   describe.each([[[0, 1, 2]], [[1]]])('with an outage on the turns %j', (turns) => {
     test.each(others('openai-chat'))('completes its loop through %s', async (to) => {
-      const { first, standby, fetch } = await twoProviders(to, downOn(turns), traveller);
+      const { first, target, fetch } = await twoProviders(to, downOn(turns), traveller);
       const configuration = { baseURL: first.openaiUrl, fetch };
       const llm = new ChatOpenAI({ model: 'gpt-4o-mini', apiKey: 'first-key', maxRetries: 0, configuration });
       const agent = createReactAgent({ llm, tools: [tool(execute, { name: 'weather', schema })] });
@@ -85,7 +85,7 @@ describe.each(['invoke', 'stream'])('LangGraph, %s', (how) => {
       expect(said.map(({ text }) => text).join('')).toBe(
         'I will look.rain in Oslorain in Bergenrain in RomeRain everywhere.',
       );
-      expect(standby.requests).toHaveLength(turns.length);
+      expect(target.requests).toHaveLength(turns.length);
     });
   });
 });

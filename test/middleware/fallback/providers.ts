@@ -14,16 +14,16 @@ export const DOWN = { error: { status: 503, message: 'The first is down' } };
 export const targetAt = (provider, format, model = MODELS[format]) => ({
   format,
   baseUrl: format.startsWith('openai') ? provider.openaiUrl : provider.url,
-  apiKey: 'standby-key',
+  apiKey: 'target-key',
   model,
 });
 
 /** Two strict providers, and a fetch that falls back from the first to the second. */
 export async function twoProviders(to, own, others, { model = MODELS[to], inner = [], outer = [], ...options } = {}) {
   const first = await provide(own, { strict: true });
-  const standby = await provide(others, { strict: true });
-  const fallback = new FallbackMiddleware({ targets: [targetAt(standby, to, model)], ...options });
-  return { first, standby, fetch: wrapFetch(fetch, { middleware: [...outer, fallback, ...inner] }) };
+  const target = await provide(others, { strict: true });
+  const fallback = new FallbackMiddleware({ targets: [targetAt(target, to, model)], ...options });
+  return { first, target, fetch: wrapFetch(fetch, { middleware: [...outer, fallback, ...inner] }) };
 }
 
 /** Plays the model: two cities at once, then a third, then the answer. */

@@ -1,4 +1,4 @@
-/* One request in each format: what an app sends, and what a standby must get of it. */
+/* One request in each format: what an app sends, and what a fallback target must get of it. */
 import { expect } from 'vitest';
 import { MODELS } from './providers.js';
 

@@ -60,7 +60,7 @@ test.each(
     [...pair, 'plain'],
     [...pair, 'streamed'],
   ]),
-)('a tool loop goes from %s to %s and back, %s', async (model, standby, shape) => {
+)('a tool loop goes from %s to %s and back, %s', async (model, targetModel, shape) => {
   const script = (request) => (request.path.includes(model) ? downOn([1]) : traveller)(request);
   const provider = await provide(script, { strict: true });
   const tool = {
@@ -72,7 +72,7 @@ test.each(
   };
   const { models } = new GoogleGenAI({
     apiKey: 'own',
-    httpOptions: { baseUrl: provider.url, fetch: toModel(standby) },
+    httpOptions: { baseUrl: provider.url, fetch: toModel(targetModel) },
   });
   const params = { model, contents: 'Weather?', config: { tools: [tool] } };
   const chunks =
@@ -82,5 +82,5 @@ test.each(
     /models\/(.*):/.exec(path)[1],
     headers['x-goog-api-key'],
   ]);
-  expect(asked).toEqual([model, model, standby, model].map((name) => [name, 'own']));
+  expect(asked).toEqual([model, model, targetModel, model].map((name) => [name, 'own']));
 });

@@ -73,7 +73,7 @@ const LOOPS = {
   },
 };
 
-describe.each(PAIRS)('an app on %s, with a standby on %s', (from, to) => {
+describe.each(PAIRS)('an app on %s, with a fallback target on %s', (from, to) => {
   describe.each(['plain', 'streamed'])('%s', (shape) => {
     test.each([[[0, 1, 2]], [[1]], [[0, 2]]])('completes a tool loop with an outage on the turns %j', async (turns) => {
       const providers = await twoProviders(to, downOn(turns), traveller);
@@ -88,8 +88,8 @@ describe.each(PAIRS)('an app on %s, with a standby on %s', (from, to) => {
       expect(cities).toEqual(['Oslo', 'Bergen', 'Rome']);
       // Anthropic's runner keeps a thread at the provider, and sends a turn again if that is lost.
       if (from !== 'anthropic') expect(providers.first.requests).toHaveLength(3);
-      expect(providers.standby.requests).toHaveLength(turns.length);
-      for (const { text } of providers.standby.requests)
+      expect(providers.target.requests).toHaveLength(turns.length);
+      for (const { text } of providers.target.requests)
         expect(text).toMatch(/(?=.*Be brief\.)(?=.*Weather\?)(?=.*The sky)/);
       const answeredBy = telemetry.spans.flatMap(({ attributes }) => attributes['gen_ai.response.model'] ?? []);
       expect(answeredBy).toEqual([0, 1, 2].map((turn) => MODELS[turns.includes(turn) ? to : from]));

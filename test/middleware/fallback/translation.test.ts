@@ -8,14 +8,14 @@ import { MEANING, REQUESTS, send } from './requests.js';
 
 /** Sends a body as an app on `from` would, to a provider that is down. */
 async function carry(from, to, changes = {}, { model = MODELS[to], reply = 'Saved' } = {}) {
-  const { standby, fetch } = await twoProviders(to, [], [reply], { model });
+  const { target, fetch } = await twoProviders(to, [], [reply], { model });
   const first = await provide([DOWN]);
   let response;
   const telemetry = await captureTelemetry(async () => {
     response = await send(fetch, first.url, from, changes);
   });
   const [event] = ['spanchain.fallback', 'spanchain.fallback.skipped'].flatMap((name) => eventsOf(telemetry, name));
-  return { ...response, sent: standby.requests[0]?.body, event };
+  return { ...response, sent: target.requests[0]?.body, event };
 }
 
 const user = (content) => ({ messages: [{ role: 'user', content }] });
@@ -53,7 +53,7 @@ test.each([
   expect(event['spanchain.fallback.dropped']).toEqual(dropped);
 });
 
-test("a tool whose name the standby refuses comes back under the app's name", async () => {
+test("a tool whose name the fallback target refuses comes back under the app's name", async () => {
   const declared = { tools: [{ functionDeclarations: [{ name: 'maps.find' }, { name: 'maps_find' }] }] };
   const { body, sent } = await carry('gemini', 'anthropic', declared, {
     reply: { toolCalls: [{ name: 'maps_find_2' }] },
@@ -72,7 +72,7 @@ test("a bound that Anthropic's JSON output refuses goes into the description", a
   });
 });
 
-test('a stop sequence that the standby does not take still ends the text, across chunks', async () => {
+test('a stop sequence that the fallback target does not take still ends the text, across chunks', async () => {
   const reply = { text: ['One E', 'N', 'D two'] };
   const whole = await carry('openai-chat', 'openai-responses', { stop: ['END'] }, { reply });
   expect(whole.body.choices).toMatchObject([{ message: { content: 'One ' }, finish_reason: 'stop' }]);

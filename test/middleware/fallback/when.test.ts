@@ -39,7 +39,7 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
   test.each([400, 401, 404])('does not fall back on status %i', async (status) => {
     const providers = await twoProviders('anthropic', [{ error: { status } }], ['Saved']);
     await expect(connect(providers)[shape]()).rejects.toMatchObject({ status });
-    expect(providers.standby.requests).toEqual([]);
+    expect(providers.target.requests).toEqual([]);
   });
 
   test('`when` decides in place of the rule', async () => {
@@ -50,7 +50,9 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
 
   test.each(Object.keys(SDKS))("gives an app on %s its own provider's error when all fail", async (from) => {
     const to = from === 'gemini' ? 'anthropic' : 'gemini';
-    const providers = await twoProviders(to, () => DOWN, [{ error: { status: 500, message: 'The standby too' } }]);
+    const providers = await twoProviders(to, () => DOWN, [
+      { error: { status: 500, message: 'The fallback target too' } },
+    ]);
     const telemetry = await captureTelemetry(async () => {
       const error = await connect(providers, from)
         [shape]()
@@ -59,12 +61,12 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
       if (from !== 'gemini')
         expect(error).toBeInstanceOf((from === 'anthropic' ? Anthropic : OpenAI).InternalServerError);
     });
-    expect([providers.first.requests.length, providers.standby.requests.length]).toEqual([1, 1]);
+    expect([providers.first.requests.length, providers.target.requests.length]).toEqual([1, 1]);
     expect(eventsOf(telemetry, 'spanchain.fallback.exhausted')).toHaveLength(1);
     expect(telemetry.spans).toMatchObject([{ attributes: { 'gen_ai.request.model': MODELS[from] } }]);
   });
 
-  test('goes on to the next standby, whatever the one before failed with', async () => {
+  test('goes on to the next fallback target, whatever the one before failed with', async () => {
     const [first, second, third] = await Promise.all(
       [[DOWN], [{ error: { status: 401 } }], ['Saved']].map((script) => provide(script)),
     );
@@ -88,7 +90,7 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
     expect(JSON.parse(after)).toEqual(JSON.parse(before.replace(MODELS[from], 'smaller')));
   });
 
-  test('with a breaker, a provider that is down is no longer asked, and the standby is retried by itself', async () => {
+  test('with a breaker, a provider that is down is no longer asked, and the fallback target is retried by itself', async () => {
     const inner = [
       new RetryMiddleware({ maxRetries: 1, backoffBaseSeconds: 0.001 }),
       new CircuitBreakerMiddleware({ failureThreshold: 2, openSeconds: 3600 }),
@@ -101,10 +103,13 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
     expect(eventsOf(telemetry, 'spanchain.fallback').at(-1)['spanchain.fallback.reason']).toBe('circuit_open');
   });
 
-  test.each(['outer', 'inner'])("an %s cache does not keep a standby's answer as the first model's", async (place) => {
-    const providers = await twoProviders('anthropic', [DOWN, 'Own'], ['Saved'], { [place]: [new CacheMiddleware()] });
-    for (const text of ['Saved', 'Own', 'Own']) expect((await connect(providers)[shape]()).text).toBe(text);
-  });
+  test.each(['outer', 'inner'])(
+    "an %s cache does not keep a fallback target's answer as the first model's",
+    async (place) => {
+      const providers = await twoProviders('anthropic', [DOWN, 'Own'], ['Saved'], { [place]: [new CacheMiddleware()] });
+      for (const text of ['Saved', 'Own', 'Own']) expect((await connect(providers)[shape]()).text).toBe(text);
+    },
+  );
 
   test('has one span, which names who answered and prices its tokens', async () => {
     const usage = { inputTokens: 1000, cacheReadTokens: 200, outputTokens: 100 };
@@ -127,8 +132,8 @@ describe.each(['plain', 'streamed'])('a %s call', (shape) => {
       'spanchain.fallback.reason': 'overloaded',
     };
     expect(telemetry.metrics.values('spanchain.fallbacks', labels)).toEqual([1]);
-    const ofStandby = { 'gen_ai.request.model': 'claude-sonnet-4-5', 'gen_ai.token.type': 'output' };
-    expect(telemetry.metrics.values('spanchain.tokens', ofStandby)).toEqual([100]);
+    const ofTarget = { 'gen_ai.request.model': 'claude-sonnet-4-5', 'gen_ai.token.type': 'output' };
+    expect(telemetry.metrics.values('spanchain.tokens', ofTarget)).toEqual([100]);
   });
 });
 
@@ -154,7 +159,7 @@ test('`when` may be async', async () => {
   await expect(openaiOn(providers, { maxRetries: 0 }).create(params)).rejects.toMatchObject({ status: 503 });
 });
 
-test('a standby that refuses its key is warned of', async () => {
+test('a fallback target that refuses its key is warned of', async () => {
   const said = warnings();
   const providers = await twoProviders('gemini', [DOWN], [{ error: { status: 403 } }]);
   await expect(openaiOn(providers).create(params)).rejects.toMatchObject({ status: 503 });
@@ -167,16 +172,16 @@ test('a stream that has given the app output fails as it is', async () => {
   const broken = { text: ['One', 'Two'], breakStream: { how: 'error', afterChunks: 1 } };
   const providers = await twoProviders('anthropic', [broken], ['Saved']);
   await expect(connect(providers).streamed()).rejects.toThrow('Overloaded');
-  expect(providers.standby.requests).toEqual([]);
+  expect(providers.target.requests).toEqual([]);
 });
 
-test.each(Object.keys(SDKS))("a standby's stream that breaks halfway fails for an app on %s", async (from) => {
+test.each(Object.keys(SDKS))("a fallback target's stream that breaks halfway fails for an app on %s", async (from) => {
   const broken = { text: ['One', 'Two'], breakStream: { how: 'error', afterChunks: 1 } };
   const providers = await twoProviders(from === 'gemini' ? 'anthropic' : 'gemini', [DOWN], [broken]);
   await expect(connect(providers, from).streamed()).rejects.toThrow();
 });
 
-test("the caller's abort is not fallen back on, and hangs up on a standby", async () => {
+test("the caller's abort is not fallen back on, and hangs up on a fallback target", async () => {
   for (const [own, asked] of [
     [undefined, 0],
     [DOWN, 1],
@@ -187,7 +192,7 @@ test("the caller's abort is not fallen back on, and hangs up on a standby", asyn
     await expect(openaiOn(providers).create(params, { signal: caller.signal })).rejects.toBeInstanceOf(
       OpenAI.APIUserAbortError,
     );
-    expect(await Promise.all(providers.standby.requests.map(({ closedEarly }) => closedEarly))).toEqual(
+    expect(await Promise.all(providers.target.requests.map(({ closedEarly }) => closedEarly))).toEqual(
       Array(asked).fill(true),
     );
   }
@@ -207,12 +212,12 @@ test("the first provider's key, headers and private fields stay with it", async 
     prompt_cache_key: 'first-cache',
     prediction: { content: 'first-field' },
   });
-  const [{ path, headers, text }] = providers.standby.requests;
+  const [{ path, headers, text }] = providers.target.requests;
   expect(JSON.stringify([path, headers, text])).not.toMatch(/first-|stainless/);
-  expect(headers.authorization).toBe('Bearer standby-key');
+  expect(headers.authorization).toBe('Bearer target-key');
 });
 
-test("a user's middleware outside it sees and edits the standby's events", async () => {
+test("a user's middleware outside it sees and edits the fallback target's events", async () => {
   const outer = [onEvent((event) => (event.type === 'text' ? { ...event, text: event.text.toUpperCase() } : event))];
   const providers = await twoProviders('gemini', [DOWN], [{ text: ['Sa', 'ved'] }], { outer });
   expect((await connect(providers).streamed()).shown).toBe('SAVED');
@@ -220,7 +225,7 @@ test("a user's middleware outside it sees and edits the standby's events", async
 
 test.each([
   [{ targets: [] }, /targets must be one or more/],
-  [{ targets: [{ model: 'm', apiKey: 'k' }] }, /targets\[0\] has apiKey, and so needs a format/],
+  [{ targets: [{ model: 'm', apiKey: 'k' }] }, /targets\[0\] has apiKey, so it also needs a format/],
   [{ targets: [{ format: 'claude', model: 'm' }] }, /targets\[0\]\.format must be/],
   [{ targets: [{ format: 'gemini', model: 'm', baseUrl: 'example', apiKey: 'k' }] }, /baseUrl must be an http/],
   [{ targets: [{ format: 'gemini', model: 'm', baseUrl: 'http://127.0.0.1' }] }, /apiKey must be a key/],

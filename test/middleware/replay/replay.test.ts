@@ -19,7 +19,7 @@ describe('modes', () => {
     for (const city of 'aba') await live(city);
     const replayed = toolOf(path, 'replay');
     expect([await replayed('b'), await replayed('a'), await replayed('a')]).toEqual([2, 1, 3]);
-    await expect(replayed('a')).rejects.toThrow(`${path} has this call 2 times, and it is now made more often`);
+    await expect(replayed('a')).rejects.toThrow(`${path} has this call 2 times, but this run makes it more often`);
   });
 
   test('equal calls that overlap replay in the order of their starts, however they ended', async () => {

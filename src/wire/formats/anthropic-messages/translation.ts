@@ -61,7 +61,7 @@ export const anthropicTranslation: TranslationRules = {
     },
     fields({ plain: { toolChoice = 'auto', oneCallAtATime, json }, rules, config }) {
       if (json?.schema && rules.noJsonSchema) throw new Untranslatable('json_schema');
-      config.maxTokens ??= Math.min(rules.mostTokens ?? Infinity, 16_384);
+      config.maxTokens ??= Math.min(rules.maxOutputTokens ?? Infinity, 16_384);
       config.temperature &&= Math.min(config.temperature, 1);
       const choice =
         typeof toolChoice === 'object'
