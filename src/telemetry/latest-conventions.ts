@@ -1,4 +1,7 @@
-/* The GenAI conventions v0.1.0, which an app opts in to. Telemetry is worked out under the default names, and renamed last. */
+/*
+ * The GenAI conventions v0.1.0, which an app opts in to. Telemetry is built with the default names, and renamed at the
+ * end.
+ */
 import type { Attributes } from '@opentelemetry/api';
 import { ATTRIBUTE } from './names.js';
 

@@ -1,8 +1,9 @@
 import { DIMENSION } from './metrics/catalogue.js';
 
 /**
- * Every span attribute. The `gen_ai.*` names are those of OpenTelemetry's GenAI conventions v1.41, whose successor
- * renames several (see `latest-conventions.ts`). Those that metrics share are defined with the metrics, and events' names in `events.ts`.
+ * Every span attribute. The `gen_ai.*` names follow OpenTelemetry's GenAI conventions v1.41, and the next version
+ * renames several (see `latest-conventions.ts`). Attributes shared with metrics are in the metrics catalogue, and event
+ * names are in `events.ts`.
  */
 export const ATTRIBUTE = {
   ...DIMENSION,
@@ -125,16 +126,16 @@ export const SCORE_SPAN = 'score';
 
 /** The first word of the span name of a graph's node. */
 export const NODE_SPAN = 'node';
-/** The same for a workflow's step. */
+/** The first word of the span name of a workflow's step. */
 export const STEP_SPAN = 'step';
 
-/** What ends a captured list, object or prompt text that was cut to fit. */
+/** Appended to a captured list, object or prompt text that was truncated. */
 export const CUT = '…[cut]';
-/** What stands in the middle of a captured text that was cut to fit. */
+/** Replaces the middle of a captured text that was truncated. */
 export const leftOut = (characters: number): string => `…[${characters} characters left out]…`;
-/** Matches either of the two. */
+/** Matches `CUT` and `leftOut`. */
 export const CUT_MARK = /…\[cut\]|…\[\d+ characters left out\]…/;
-/** The type of the part that stands for messages, parts or tools that did not fit. */
+/** The type of the placeholder part for messages, parts or tools that did not fit. */
 export const OMITTED_PART = 'omitted';
 
 /** The kinds of captured content, and the attribute of each. */
@@ -153,7 +154,7 @@ export const CONTENT_FIELDS = Object.keys(CONTENT_ATTRIBUTES) as ContentField[];
 export const PART_KINDS = ['model', 'setting', 'system', 'tool'] as const;
 export type PartKind = (typeof PART_KINDS)[number];
 
-/** The fields of a tool, each of which has a hash of its own. */
+/** The fields of a tool. Each is hashed separately. */
 export const TOOL_FIELDS = ['description', 'schema', 'options'] as const;
 
 /** The counts of `Usage` that are reported: the span attribute and the `gen_ai.token.type` of each. */

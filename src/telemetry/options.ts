@@ -7,51 +7,53 @@ import { loadExplain } from './findings/loader.js';
 import { checkMetricAttributes } from './metrics/own-attributes.js';
 import type { MetricsRecorder } from './metrics/recorder.js';
 
-/** What `captureContent` decides by. */
+/** The argument of a `captureContent` function. */
 export interface EndedCall {
   outcome: 'ok' | 'error' | 'cancelled';
   /** `chat`, `execute_tool`, `invoke_agent`, `score`… */
   operation: string;
   /** Empty outside of any agent. */
   agentName: string;
-  /** Those of `withAttributes`, and `gen_ai.conversation.id`. */
+  /** The attributes from `withAttributes`, plus `gen_ai.conversation.id`. */
   attributes: Attributes;
-  /** Of a model's answer. */
+  /** The finish reason, for a model call. */
   finishReason?: string;
 }
 
 export interface TracingOptions {
   /**
-   * Puts messages, tool arguments and results, and errors' messages on spans. A function is asked as each call ends.
-   * Default: off, unless the environment turns it on.
+   * Puts messages, tool arguments and results, and error messages on spans. A function decides per call, when the call
+   * ends. Default: off, unless the environment turns it on.
    */
   captureContent?: boolean | ((call: EndedCall) => boolean);
-  /** Gets each piece of captured or logged text, and returns what may be recorded. If it throws, the call has no content. */
+  /**
+   * Gets each piece of captured or logged text, and returns the text to record. If it throws, no content is recorded.
+   */
   redact?: (text: string) => string;
-  /** The cap on each captured attribute, at least 256. Default: 65,536. */
+  /** The size limit of each captured attribute, at least 256. Default: 65,536. */
   maxContentBytes?: number;
-  /** Says where each model call's input tokens went, and reports what it wasted. Default: off. */
+  /** Breaks down each model call's input tokens, and reports findings about wasted cost. Default: off. */
   explain?: boolean;
-  /** Infers an agent's run and its tool calls from the requests, where no code declares them. Default: on. */
+  /** Infers agent runs and tool calls from the requests, if no code declares them. Default: on. */
   inferAgents?: boolean;
   /** Opens a span for each middleware and each attempt. Default: off. */
   chainSpans?: boolean;
-  /** These come before the bundled price list. */
+  /** Your own prices, which override the bundled price list. */
   prices?: Prices;
-  /** A JSON file with more of them, in the same shape. It is read once, and `prices` come before it. */
+  /** A JSON file of prices in the same shape. It is read once, and `prices` overrides it. */
   pricesFile?: string | URL;
 }
 
 export interface MetricsOptions {
   /** Default: `new OtelRecorder()`. */
   recorder?: MetricsRecorder | readonly MetricsRecorder[];
-  /** Records the time between a stream's chunks, which costs one record for each. Default: off. */
+  /** Records the time between a stream's chunks, at the cost of one measurement per chunk. Default: off. */
   timePerChunk?: boolean;
-  /** These keys of `withAttributes` go on the counters of tokens and cost too, with up to 1,000 values each. */
+  /** Keys from `withAttributes` to add to the token and cost counters. Each key may have up to 1,000 values. */
   metricAttributes?: readonly string[];
-  /** These come before the bundled price list. */
+  /** Your own prices, which override the bundled price list. */
   prices?: Prices;
-  /** A JSON file with more of them, in the same shape. It is read once, and `prices` come before it. */
+  /** A JSON file of prices in the same shape. It is read once, and `prices` overrides it. */
   pricesFile?: string | URL;
 }
 
@@ -90,7 +92,7 @@ export function recordersOf({ recorder }: MetricsOptions): readonly MetricsRecor
   return recorder === undefined ? undefined : [recorder].flat();
 }
 
-/** The options of the two together. Where both set one, `near` wins, but every price and every redaction applies. */
+/** Merges two sets of options. `near` wins, except that the prices and the redactions of both apply. */
 export function mergeTelemetryOptions(near: TelemetryOptions, far: TelemetryOptions): TelemetryOptions {
   const [first, second] = [near.redact, far.redact];
   return {
@@ -107,7 +109,9 @@ export function mergeTelemetryOptions(near: TelemetryOptions, far: TelemetryOpti
   };
 }
 
-/** Returns a function that gives `options` over the app-wide ones as they are at the time, worked out once for each change. */
+/**
+ * Returns a function that merges `options` over the current app-wide options. Its result is cached until those change.
+ */
 export function withAppWide<T>(
   options: TelemetryOptions,
   derive: (merged: TelemetryOptions) => T,

@@ -4,8 +4,8 @@ import { flag, knownOptions, nonNegative } from '../core/util/check.js';
 
 export interface ManualClockOptions {
   /**
-   * Jump to each wake-up without being told, so that backoff takes no time. The clock does not wait for I/O, so
-   * a timeout on it fires before a server can answer. Default: false.
+   * Jumps to each wake-up automatically, so that backoff takes no time. The clock does not wait for I/O, so a timeout
+   * on it fires before a server can answer. Default: false.
    */
   auto?: boolean;
 }
@@ -19,7 +19,7 @@ interface Sleeper {
 const ROUNDING_SECONDS = 1e-9;
 
 /**
- * A clock that starts at 0 and moves only when told.
+ * A clock that starts at 0 and moves only when you advance it.
  *
  * @example
  * const clock = new ManualClock();
@@ -27,10 +27,10 @@ const ROUNDING_SECONDS = 1e-9;
  * await clock.advance(61);
  */
 export class ManualClock implements Clock {
-  /** The seconds that each `sleep` asked for, in the order of asking. */
+  /** The seconds that each `sleep` asked for, in call order. */
   readonly sleeps: number[] = [];
   readonly #auto: boolean;
-  /** Earliest first; equals in the order of asking. */
+  /** Earliest first. Ties are in call order. */
   readonly #sleepers: Sleeper[] = [];
   #nowSeconds = 0;
   #jumping = false;
@@ -73,7 +73,10 @@ export class ManualClock implements Clock {
     });
   }
 
-  /** Wakes each sleeper at its own time and lets it run on, so a sleep that it then starts can end here too. */
+  /**
+   * Moves the clock forward, waking each sleeper at its own time. Sleeps that start meanwhile can also end within this
+   * call.
+   */
   async advance(seconds: number): Promise<void> {
     const untilSeconds = this.#nowSeconds + nonNegative('ManualClock.advance: seconds', seconds);
     do await nextTurn();

@@ -270,5 +270,5 @@ test('a Runner with tracingDisabled keeps its agent, and one line says that tool
     await captureTelemetry(() => runner.run(agent({ execute: rain }), 'Oslo')),
     `invoke_agent Bot\n  ${CHAT}\n  ${CHAT}`,
   );
-  expect(said()).toEqual([expect.stringContaining('tells nothing of its tools')]);
+  expect(said()).toEqual([expect.stringContaining('does not report its tools')]);
 });

@@ -3,7 +3,7 @@ import { asText } from '../../wire/shared/json.js';
 import { type FrameworkAgent, openTool } from '../bridge/open.js';
 import type { Run } from '../bridge/run.js';
 
-/** What versions 6 and 7 say of a call as it starts. */
+/** The event that AI SDK 6 and 7 emit when a call starts. */
 export interface StartEvent {
   operationId?: string;
   functionId?: string;
@@ -19,7 +19,7 @@ export interface ToolCall {
   input?: unknown;
 }
 
-/** A call with neither a name nor tools is one model call, and no agent. */
+/** A call with neither a name nor tools is a single model call, not an agent. */
 export function agentOf(event: StartEvent): FrameworkAgent | undefined {
   const mayUseTools = event.recordInputs === false || Object.keys(event.tools ?? {}).length > 0;
   const toolsOfApp = Object.entries(event.tools ?? {}).flatMap(([name, tool]) => (tool?.execute ? [] : name));
@@ -33,10 +33,10 @@ export function toolOf({ toolName, toolCallId }: ToolCall, tools: StartEvent['to
 /** A part of the model's answer. */
 export type ContentPart = ToolCall & { type: string; invalid?: boolean; error?: unknown };
 
-/** The SDK tells of no execution for a call of an unknown tool, or with arguments that fail the schema. */
+/** The SDK emits no execution event for a call of an unknown tool, or one whose arguments fail the schema. */
 export function failInvalidCalls(content: readonly ContentPart[] = [], tools: StartEvent['tools'], parent?: Run): void {
   for (const call of content.filter(({ type, invalid }) => type === 'tool-call' && invalid)) {
-    // A name that the model made up could be any text, and the name is a metric's attribute.
+    // A tool name that the model made up could be any text, so it must not become a metric attribute.
     const toolName = !tools || Object.hasOwn(tools, call.toolName) ? call.toolName : 'unknown';
     const tool = toolOf({ ...call, toolName }, tools);
     const open = () => openTool(tool, { parent, toolArguments: call.input });

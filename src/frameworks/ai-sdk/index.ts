@@ -25,13 +25,14 @@ const generations = new Map<string, Generation>();
 /** By call id and tool call id. */
 const tools = new Map<string, Run>();
 
-const LOST =
+const UNSUPPORTED_WARNING =
   'this version of the AI SDK does not call executeLanguageModelCall(), so its model calls are traced ' +
   "outside of their agent's span and without its name";
 
 function start(event: StartEvent & CallEvent): void {
   if (event.operationId !== 'ai.generateText' && event.operationId !== 'ai.streamText') return;
-  // An agent that has returned this stream must stay open while the SDK waits to retry. That run gets no span.
+  // An agent that returned this stream must stay open while the SDK waits to retry. This run keeps it open, with no
+  // span.
   const isReturned = event.operationId === 'ai.streamText' && currentScope().agent;
   const agent = agentOf(event) ?? (isReturned && { name: undefined, defaultName: 'ai-sdk' });
   const run = agent && openAgent(agent);
@@ -44,7 +45,7 @@ export const hasUnenteredRun = () => [...generations.values()].some(({ wasEntere
 
 const runOf = ({ callId }: CallEvent) => generations.get(callId)?.run;
 
-/** Version 7 wraps execution and names each call. Version 6 reads the same global, and has listeners only. */
+/** Version 7 wraps execution and gives each call an id. Version 6 reads the same global, but only calls listeners. */
 const integration = {
   ...version6,
 
@@ -94,7 +95,7 @@ const integration = {
 
   onEnd(event: CallEvent & { finishReason?: string }) {
     const generation = generations.get(event.callId);
-    if (generation && !generation.wasEntered) warnOnce(integration, LOST);
+    if (generation && !generation.wasEntered) warnOnce(integration, UNSUPPORTED_WARNING);
     generation?.run.end(event.finishReason === 'error' ? { status: 'error', error: undefined } : DONE);
   },
 
@@ -102,7 +103,7 @@ const integration = {
     runOf(event)?.end(event.reason?.name === 'TimeoutError' ? { status: 'error', error: event.reason } : CANCELLED);
   },
 
-  /** A stream whose model call fails tells of that here, and may never call `onError`. */
+  /** A stream reports a failed model call here, and may never call `onError`. */
   onStepError: failed,
   onError: failed,
 };
@@ -112,7 +113,7 @@ function failed(event: CallEvent & { error: unknown }): void {
 }
 
 /**
- * For an AI SDK call that names its own `telemetry.integrations`, which take the place of the global ones.
+ * Use this in an AI SDK call that sets its own `telemetry.integrations`, because those replace the global ones.
  *
  * @example
  * await generateText({ model, prompt, tools, telemetry: { integrations: [aiSdkTelemetry(), other] } });
@@ -126,7 +127,7 @@ export function bridgeAiSdk(): () => void {
   const ours = aiSdkTelemetry();
   const wasSet = holder.AI_SDK_TELEMETRY_INTEGRATIONS !== undefined;
   const others = () => holder.AI_SDK_TELEMETRY_INTEGRATIONS?.filter((each) => each !== ours) ?? [];
-  // First, since version 6 calls only the first listener from the function that does the work.
+  // Ours goes first, because version 6 calls only the first listener in the async function that does the work.
   holder.AI_SDK_TELEMETRY_INTEGRATIONS = [ours, ...others()];
   return () => {
     holder.AI_SDK_TELEMETRY_INTEGRATIONS = others();

@@ -1,4 +1,4 @@
-/* The events of AI SDK 6 carry no id, and none tells of a failure. The SDK ignores a listener's faults. */
+/* AI SDK 6 events have no call id, and none reports a failure. The SDK ignores errors that listeners throw. */
 import { warnOnce } from '../../core/diagnostics.js';
 import type { ProviderError } from '../../core/errors.js';
 import type { LLMResponse } from '../../core/model.js';
@@ -12,7 +12,7 @@ interface StepEvent extends StartEvent {
   /** Only version 7 has it, which also calls `onStepStart`. */
   callId?: string;
   stepNumber: number;
-  /** One object for a step and its tool calls. */
+  /** The same object for a step and its tool calls. */
   model: object;
   abortSignal?: AbortSignal;
 }
@@ -33,14 +33,14 @@ interface FinishEvent {
 }
 
 const DEFAULT_MAX_RETRIES = 2;
-const LOST =
+const UNSUPPORTED_WARNING =
   'AI SDK 6 calls experimental_onToolCallStart before its integrations, so model calls inside tools are traced ' +
   'under their agent and not under their tool';
 
 class Generation {
   readonly run: Run | undefined;
   readonly first: StepEvent;
-  /** The latest step's, once it is in. */
+  /** The answer of the latest step, once it has arrived. */
   answer: LLMResponse | undefined;
   #failures = 0;
 
@@ -51,7 +51,7 @@ class Generation {
     this.run = agent && openAgent({ ...agent, hooks });
   }
 
-  /** The run has failed when a model call of its own has, and the SDK will not send that again. */
+  /** Ends the run when one of its own model calls fails and the SDK will not retry it. */
   #modelCallEnded(outcome: Outcome, maxRetries: number): void {
     if (this.run?.hasOpenChildren) return;
     if (outcome.status === 'ok') {
@@ -64,20 +64,20 @@ class Generation {
   }
 }
 
-/** Entered for a call whose first step is still to come, with its `maxRetries`. */
+/** Holders entered for calls whose first step has not started yet, with each call's `maxRetries`. */
 const waiting = new WeakMap<RunHolder, number | undefined>();
 const generations = new WeakMap<object, Generation>();
 const unfinished = new Set<Generation>();
 const tools = new WeakMap<ToolCall, Run>();
 
-const heard = new WeakSet<object>();
+const handledEvents = new WeakSet<object>();
 
-/** We hear an event twice when a call lists our integration beside the global one. */
+/** An event arrives twice if a call lists our integration in addition to the global one. */
 function isNew(event: object): boolean {
-  return !heard.has(event) && Boolean(heard.add(event));
+  return !handledEvents.has(event) && Boolean(handledEvents.add(event));
 }
 
-/** A callback of the app's goes before our listener, and then what that enters is lost. So there are two chances. */
+/** If an app callback runs before our listener, the context that we enter is lost. So we enter it at two events. */
 function begin(event: StepEvent): Generation {
   const current = currentHolder();
   const holder = current && waiting.has(current) ? current : enterHolder(current?.run);
@@ -94,7 +94,7 @@ function begin(event: StepEvent): Generation {
   return generation;
 }
 
-/** A stream finishes in its reader's async context, and only its last answer says which one it is. */
+/** A stream finishes in its reader's async context, so only its last answer identifies it. */
 function streamOf({ functionId, text, response }: FinishEvent): Generation | undefined {
   const candidates = [...unfinished].filter(({ first, answer }) => answer && first.functionId === functionId);
   return (
@@ -129,7 +129,7 @@ export const listeners = {
 
   onToolCallFinish({ toolCall, success, output, error }: ToolEvent): void {
     const run = tools.get(toolCall);
-    if (currentHolder()?.run !== run) warnOnce(listeners, LOST);
+    if (currentHolder()?.run !== run) warnOnce(listeners, UNSUPPORTED_WARNING);
     if (success) run?.end({ status: 'ok', response: output });
     else run?.fail(error);
   },

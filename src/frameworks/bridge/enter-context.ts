@@ -1,6 +1,6 @@
 /*
- * Some frameworks only call a listener, and give it no function to wrap. What the listener enters stays in force for
- * the rest of the async function that called it, and that is where the framework goes on to do the work.
+ * Some frameworks only call a listener, with no function to wrap. A context that the listener enters stays active for
+ * the rest of the calling async function, which is where the framework then does the work.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { addScopeFinder } from '../../call/scope.js';

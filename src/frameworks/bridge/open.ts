@@ -7,15 +7,15 @@ import { outcomeSpan } from './outcome-span.js';
 import { Run, type RunOptions } from './run.js';
 
 export interface FrameworkAgent extends Pick<RunningAgent, 'conversationId' | 'hooks' | 'toolsOfApp'> {
-  /** What the app calls it. */
+  /** The name that the app gave the agent. */
   name: string | undefined;
-  /** The framework's word for an agent that the app has not named. */
+  /** The framework's default name for an unnamed agent. */
   defaultName: string;
 }
 
 /**
- * A run without a name inside an agent is part of that agent, and so is one that `wrapAgent` has wrapped under the
- * same name. Neither gets a span. In a chain's handler there is no run at all: that is the chain's model call.
+ * An unnamed run inside an agent is part of that agent and gets no span. So is a run that `wrapAgent` has wrapped under
+ * the same name. Inside a chain's handler there is no run at all, because it is the chain's model call.
  */
 export function openAgent(given: FrameworkAgent, parent?: Run, around = currentScope()): Run | undefined {
   if (around.attempt?.isOpen) return undefined;

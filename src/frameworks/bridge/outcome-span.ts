@@ -11,7 +11,7 @@ import { tracerOf } from '../../telemetry/spans/span-observer.js';
 
 const currentContent = withAppWide({}, contentCaptureOf);
 
-/** Opens a span whose name and kind the GenAI conventions do not give, under the same rules for errors and content. */
+/** Opens a span with a custom name and kind. It handles errors and content as the GenAI spans do. */
 export function outcomeSpan(name: string, options: SpanOptions): Observer {
   return (ctx, call, parent) => {
     const { scope } = call;
@@ -19,7 +19,7 @@ export function outcomeSpan(name: string, options: SpanOptions): Observer {
     const attributes = usesLatestConventions() ? inLatestNames(given) : given;
     const tracer = tracerOf(scope);
     if (!tracer) return undefined;
-    // An MCP client's request is the tool call that an inferred run has asked for.
+    // An MCP client's request may be the tool call that an inferred run asked for.
     const joined = options.kind === SpanKind.CLIENT ? joinRun(call, ctx, parent, tracer) : undefined;
     const span = tracer.startSpan(name, { ...options, attributes, links: joined?.links }, joined?.parent ?? parent);
     if (!call.telemetry.span) call.addTelemetry({ span });

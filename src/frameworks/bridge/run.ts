@@ -21,7 +21,7 @@ export interface RunOptions {
   toolArguments?: unknown;
 }
 
-/** Something that a framework has begun, and whose end it may or may not tell us of. */
+/** An agent, tool or step that a framework has started. The framework may never report its end. */
 export class Run extends Lifetime implements Abandonable {
   readonly observation: Observation;
   readonly call: Call;
@@ -40,7 +40,7 @@ export class Run extends Lifetime implements Abandonable {
     this.call = new Call(subject, around).useSteps({ observers, middleware: [] });
     this.#open = openCall(this.call, this.ctx);
     this.observation = this.#open.observation;
-    // We do not see the reads of a framework's stream, so only the calls inside show that the run goes on.
+    // We cannot see reads of a framework's stream, so only the calls inside the run show that it is still active.
     if (subject.kind === 'agent') this.observation.stream = { reading: false };
     this.owner = around.capture;
     this.#parent = options.parent;
@@ -53,7 +53,9 @@ export class Run extends Lifetime implements Abandonable {
     return this.#children.size > 0;
   }
 
-  /** Only an agent is left behind, when nobody reads its stream. While it waits for a child or a model, it is not. */
+  /**
+   * Only an agent can be abandoned, when nobody reads its stream. It is not idle while it waits for a child or a model.
+   */
   get idleSweeps(): number | undefined {
     const { subject } = this.call;
     if (subject.kind === 'agent' && !this.hasOpenChildren && !hasOpenCalls(subject.agent)) return this.#idleSweeps;
@@ -71,7 +73,10 @@ export class Run extends Lifetime implements Abandonable {
     this.onEnd(onAbort(signal, () => this.fail(signal.reason)));
   }
 
-  /** Only the first ending counts. A framework says no more of the children of a run that broke off, so they end too. */
+  /**
+   * Only the first ending counts. If the run did not succeed, its children end too, since the framework won't report
+   * them.
+   */
   override end(ending: Ending<unknown> = DONE): void {
     if (!this.isOpen) return;
     super.end();
@@ -81,7 +86,7 @@ export class Run extends Lifetime implements Abandonable {
       this.#parent.#children.delete(this);
       this.#parent.#idleSweeps = 0;
     }
-    // Unless `wrapTool` has taken the call over, no middleware stood before the function, and it ran once.
+    // Unless `wrapTool` took over the call, the function ran exactly once with no middleware, so record one attempt.
     if (bridgedTools.delete(this.observation.scope)) this.#open.startAttempt();
     this.#open.end(ending);
   }
@@ -95,7 +100,10 @@ export class Run extends Lifetime implements Abandonable {
   }
 }
 
-/** The run's scope or the current one. The later is the inner: the app may have entered one of its own in the run. */
+/**
+ * The inner of the run's scope and the current scope. The newer is the inner, since the app may enter one inside the
+ * run.
+ */
 export function scopeIn(run: Run | undefined): Scope {
   const current = currentScope();
   return run && run.observation.scope.serial > current.serial ? run.observation.scope : current;

@@ -1,4 +1,4 @@
-/* A bridge that did not attach hears nothing, so it cannot say so itself. What its framework does gives that away. */
+/* A bridge that failed to attach gets no events, so we detect the failure from its framework's requests. */
 import { frameworkCheck } from '../../adapters/bridges.js';
 import type { FetchAdapter } from '../../adapters/fetch/adapter.js';
 import type { Call } from '../../call/call.js';
@@ -9,12 +9,12 @@ import { watchForUntracedQuery } from '../claude-agent-sdk/unattached.js';
 import { MASTRA_NO_BRIDGE, mastraAdvice } from '../mastra/unattached.js';
 
 const AI_SDK =
-  'an AI SDK call ran its tools unseen by our integration, so it gets no agent or tool spans. Use `ai` 6 or later, ' +
+  "an AI SDK call ran its tools without spanchain's integration, so it gets no agent or tool spans. Use `ai` 6 or later, " +
   "leave `isEnabled` on, and add aiSdkTelemetry() to a call's own `integrations`. Or wrap the call in wrapAgent().";
 const OPENAI_AGENTS =
-  'the OpenAI Agents SDK ran its tools without the trace provider that we follow, so it gets no agent or tool spans. ' +
+  'the OpenAI Agents SDK ran its tools without the trace provider that spanchain hooks into, so it gets no agent or tool spans. ' +
   'Use @openai/agents 0.20, or wrap the run in wrapAgent() and its tools in wrapTool().';
-/** Says once for each framework that its run has no spans, and what to do. Returns the undo. */
+/** Warns once per framework that its run has no spans, and says how to fix it. Returns an undo function. */
 export function watchForUnattached(): () => void {
   const said = new Set<string>();
   frameworkCheck.check = (ctx, call) => {
@@ -22,7 +22,7 @@ export function watchForUnattached(): () => void {
     const message = adviceFor(userAgent);
     if (!message || said.has(message)) return;
     if (message !== MASTRA_NO_BRIDGE && !isToolLoop(ctx, call)) return;
-    // The integration has heard of that call, and has a warning of its own.
+    // The integration did see this call, and has its own warning.
     if (message === AI_SDK && hasUnenteredRun()) return;
     said.add(message);
     warnOnce(frameworkCheck, message);
@@ -41,7 +41,7 @@ function adviceFor(userAgent: string): string | undefined {
   return /(^| )ai\//.test(userAgent) ? AI_SDK : (mastraAdvice() ?? AI_SDK);
 }
 
-/** One request with tools may be all there is, as when a tool stands for a schema. A result that goes back is a run. */
+/** Offering tools is not enough, since a tool may just be an output schema. Sending a tool result back shows a loop. */
 function isToolLoop(ctx: CallContext, { adapter }: Call): boolean {
   const { messages, tools } = adapter.prompt(ctx, 1);
   const content = messages.at(-1)?.content;

@@ -1,9 +1,9 @@
 import { guard } from '../../core/diagnostics.js';
 
 /**
- * Calls `attach` with what a framework keeps under a global symbol: now, or when the framework is loaded. That needs
- * no import, so it works in a bundle too. Until then, a read of the symbol gives what `meanwhile` does. Returns the
- * undo, which also calls what `attach` returned.
+ * Calls `attach` with the value that a framework stores under a global symbol, now or when the framework loads. This
+ * needs no import, so it works in a bundle too. Until then, reading the symbol returns `meanwhile()`. Returns an undo
+ * function, which also calls the function that `attach` returned.
  */
 export function whenSet<T>(
   key: symbol,

@@ -9,14 +9,17 @@ export type Amounts = Record<(typeof FIELDS)[number], number>;
 /** What was spent on each model. */
 export type Bill = Map<string, Amounts>;
 
-/** The first of the parts, and `sign` times each of the others. */
+/** `first`, plus `sign` times each of the parts. */
 export function add(first: Amounts | undefined, parts: readonly (Usage & { usd?: number })[], sign = 1): Amounts {
   const sum = (field: keyof Amounts) =>
     parts.reduce((total, part) => total + sign * (part[field] ?? 0), first?.[field] ?? 0);
   return Object.fromEntries(FIELDS.map((field) => [field, sum(field)])) as Amounts;
 }
 
-/** A bill has the name that was asked for, such as `us.anthropic.claude-x-v1:0` or `claude-x[1m]`, and a reply its own. */
+/**
+ * Normalises a model name. A bill has the requested name (`us.anthropic.claude-x-v1:0`, `claude-x[1m]`), unlike a
+ * response.
+ */
 export function baseModel(name = ''): string {
   return (/claude-[a-z\d-]+/.exec(name)?.[0] ?? name).replace(/(-\d{8})?(-v\d+|-latest)?$/, '');
 }
@@ -39,8 +42,8 @@ function billOf(models: Record<string, ModelUsage> = {}): Bill {
 }
 
 /**
- * Gives what each result of a query adds to the bill. Where the SDK does not say that, it is the rise of the running
- * totals. That is unknown for a resumed session's first result, whose totals include its past.
+ * Returns a function that gives the spending added by each result. If the SDK does not report it, it is the increase in
+ * the running totals. That is unknown for a resumed session's first result, whose totals include earlier sessions.
  */
 export function billReader(isResumed: boolean): (result: SdkMessage) => Bill {
   let before: Bill | undefined = isResumed ? undefined : new Map();
@@ -49,7 +52,7 @@ export function billReader(isResumed: boolean): (result: SdkMessage) => Bill {
     before = totals;
     if (added || !last) return billOf(added);
     const rise = [...totals].map(([model, now]) => [model, add(now, [last.get(model) ?? {}], -1)] as const);
-    // `/clear` starts the totals again.
+    // `/clear` resets the totals.
     return rise.some(([, { inputTokens }]) => inputTokens < 0) ? totals : new Map(rise);
   };
 }

@@ -15,14 +15,14 @@ const SYNTHETIC = '<synthetic>';
 /** The model calls and tools of one agent: the main one, or a subagent. */
 export class Conversation {
   readonly run: Run;
-  /** The open ones, by the id of the call. */
+  /** The open tools, by tool call id. */
   readonly tools = new Map<string | undefined, Run>();
   model: string | undefined;
   readonly #ledger: Ledger;
   readonly #allTools: RunningTools;
   #call: ModelCall | undefined;
   #isStreamed = false;
-  /** When the next request is sent, as near as the messages tell. */
+  /** When the next request is sent, as far as we can tell from the messages. */
   #sentAt = systemClock.now();
 
   constructor(run: Run, ledger: Ledger, allTools: RunningTools) {
@@ -32,7 +32,7 @@ export class Conversation {
     run.onEnd(() => this.turnEnded(CANCELLED));
   }
 
-  hear(message: SdkMessage): void {
+  handleMessage(message: SdkMessage): void {
     const { type, subtype, event } = message;
     this.run.idleSweeps = 0;
     if (type === 'assistant') this.#answered(message);
@@ -44,7 +44,7 @@ export class Conversation {
     if (subtype === 'init') this.model = message.model;
   }
 
-  /** A call or a tool that is still open will not be heard of again. */
+  /** Ends any call or tool that is still open, since no more messages about it will come. */
   turnEnded(ending: Ending<unknown>): void {
     if (ending.status === 'ok') this.#moveOn();
     this.#call?.finish(CANCELLED);
@@ -56,7 +56,7 @@ export class Conversation {
     this.run.end(ending);
   }
 
-  /** A stream tells of its end. A call without one is over when something else happens. */
+  /** A streamed call reports its own end. A non-streamed call is over when the next thing happens. */
   #moveOn(): void {
     if (!this.#isStreamed) this.#call?.finish();
   }
@@ -71,7 +71,7 @@ export class Conversation {
     return this.#call;
   }
 
-  /** Each block of an answer comes as a message of its own, under the answer's id. */
+  /** Each block of an answer arrives as a separate message with the answer's id. */
   #answered(given: SdkMessage): void {
     const { message = {}, error } = given;
     const blocks = blocksOf(given);

@@ -1,4 +1,7 @@
-/* The Claude Agent SDK runs Claude Code as a process of its own, so no request passes our fetch. We read its messages. */
+/*
+ * The Claude Agent SDK runs Claude Code in a separate process, so we cannot see its requests. We read its messages
+ * instead.
+ */
 import { installedLayers } from '../../adapters/config/layers.js';
 import type { Layer } from '../../adapters/config/options.js';
 import { currentScope } from '../../call/scope.js';
@@ -29,7 +32,7 @@ interface Given {
   };
 }
 
-/** What `startup` and `prewarm` give: a process that waits for its prompt. */
+/** What `startup` and `prewarm` return: a process that is waiting for its prompt. */
 interface Waiting {
   query?(prompt: unknown): Query;
   claim?(parameters: Given): Query;
@@ -40,18 +43,18 @@ type Traced = Pick<SessionOptions, 'name' | 'tools'>;
 const OWNER = 'instrumentClaudeAgent';
 const WHAT = 'following the Claude Agent SDK';
 const NO_MIDDLEWARE =
-  "the Claude Agent SDK's model calls are traced and measured, but no middleware runs on them, and no replay: " +
-  'Claude Code sends them from a process of its own.';
-const LOST = `${OWNER} was given a function that returns no query of the Claude Agent SDK, so its runs are not traced`;
+  "the Claude Agent SDK's model calls are traced and measured, but middleware and replay do not apply to them: " +
+  'Claude Code sends them from a separate process.';
+const UNSUPPORTED_WARNING = `${OWNER} was given a function that does not return a Claude Agent SDK query, so its runs are not traced`;
 
-/** Only with these does Claude Code tell of every model call, and of the main agent's output tokens. */
+/** Claude Code needs these options to report every model call, and the main agent's output tokens. */
 const ALL_MESSAGES = { includePartialMessages: true, forwardSubagentText: true };
 
 const wrappers = new WeakSet<object>();
 
 /**
  * Traces the runs of the Claude Agent SDK's `query`, `startup` or `prewarm`, with their model calls, tools and
- * subagents. Returns a function to call in its place.
+ * subagents. Returns a function to call instead of the original.
  *
  * @example
  * const query = instrumentClaudeAgent(sdk.query, { name: 'Reviewer' });
@@ -72,7 +75,7 @@ export function instrumentClaudeAgent<Start extends (parameters: never) => objec
     if ('prompt' in given) return trace(traced, given, begin as () => Query);
     const started = begin();
     if (started instanceof Promise) return started.then((waiting) => traceLater(traced, given, waiting));
-    warnOnce(wrappers, LOST);
+    warnOnce(wrappers, UNSUPPORTED_WARNING);
     return started;
   };
   wrappers.add(wrapper);
@@ -109,14 +112,14 @@ function trace({ name, tools }: Traced, { prompt, options = {} }: Given, begin: 
     throw error;
   }
   if (!session || typeof query?.next !== 'function' || typeof query.return !== 'function') {
-    warnOnce(wrappers, LOST);
+    warnOnce(wrappers, UNSUPPORTED_WARNING);
     session?.close();
     return query;
   }
   const isHidden = (message: SdkMessage) =>
     (!options.includePartialMessages && isPartial(message)) ||
     (!options.forwardSubagentText && session.isForwardedText(message));
-  // A generator of the app's own around the SDK's starts the process only when it is read.
+  // If the app wraps the SDK's generator in its own, the process starts only at the first read.
   tracedQuery.run(tools, readAhead, query, session, isHidden);
   return query;
 }

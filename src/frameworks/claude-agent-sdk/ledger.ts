@@ -2,22 +2,25 @@ import { systemClock } from '../../core/clock.js';
 import { type Amounts, add, type Bill, baseModel } from './bill.js';
 import type { ModelCall } from './model-call.js';
 
-/** A long run must not hide what it spends until its end. */
+/** How long a call is held at most, so that a long run reports its spending before it ends. */
 const HOLD_SECONDS = 60;
-/** Less than this is the rounding of a sum. */
+/** Anything smaller is floating-point error. */
 const SMALLEST_USD = 1e-9;
 
 /**
- * Holds model calls back until the SDK's result, and then makes them add up to it. The messages alone would not: they
- * lack the output tokens of subagents, and the calls that Claude Code makes for itself, such as compaction.
+ * Holds model calls until the SDK's result arrives, then adjusts them to add up to its bill. The messages alone lack
+ * the output tokens of subagents, and the calls that Claude Code makes for itself, such as compaction.
  */
 export class Ledger {
   #held: ModelCall[] = [];
-  /** For each model, what has been billed less what has been reported. */
+  /** For each model, the amount billed minus the amount reported. */
   readonly #balances: Bill = new Map();
   readonly #billed = new Set<string>();
 
-  /** An older call that lacks nothing goes at the list's price, and the later ones make up any difference. */
+  /**
+   * Older calls with complete usage are reported now at the list price. Later calls absorb any difference from the
+   * bill.
+   */
   hold(call: ModelCall): void {
     const before = systemClock.now() - HOLD_SECONDS;
     const waiting = [];
@@ -39,7 +42,7 @@ export class Ledger {
     }
   }
 
-  /** Reports all that is held. `openRest` makes the call that stands for those of a model that we did not see. */
+  /** Reports all held calls. `openRest` creates a placeholder call for a model's spending that no message showed. */
   settle(openRest: (model: string) => ModelCall): void {
     for (const [model, calls] of this.#takeByModel()) {
       const balance = add(this.#balances.get(model), []);
@@ -52,14 +55,14 @@ export class Ledger {
         call.usage = {};
         call.report();
       }
-      this.#shareOut(model, billed, balance, openRest);
+      this.#distribute(model, billed, balance, openRest);
     }
-    // What a bill did not cover now, no later one will.
+    // Later bills will not cover what this one did not.
     this.#balances.clear();
     this.#billed.clear();
   }
 
-  #shareOut(model: string, calls: ModelCall[], balance: Amounts, openRest: (model: string) => ModelCall): void {
+  #distribute(model: string, calls: ModelCall[], balance: Amounts, openRest: (model: string) => ModelCall): void {
     const rest = add(balance, calls.map(usageOf), -1);
     const lacking = calls.filter(({ hasOutputCount }) => !hasOutputCount);
     const isLeftOver =
@@ -85,7 +88,9 @@ export class Ledger {
       call.report(costs[index], lacking.length > 1 && lacking.includes(call));
   }
 
-  /** A reply may name its model unlike the bill. Its calls then belong to the one with the most input unaccounted for. */
+  /**
+   * A response's model name may differ from the bill's. Its calls then go to the model with the most unexplained input.
+   */
   #takeByModel(): Map<string, ModelCall[]> {
     const groups = new Map([...this.#balances.keys()].map((model) => [model, [] as ModelCall[]]));
     for (const call of this.#held.splice(0)) {

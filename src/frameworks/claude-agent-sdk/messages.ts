@@ -27,7 +27,7 @@ export interface StreamEvent {
   usage?: JsonObject;
 }
 
-/** `inputTokens` leaves out the cached ones. */
+/** `inputTokens` excludes cached tokens. */
 export interface ModelUsage {
   inputTokens?: number;
   outputTokens?: number;
@@ -51,7 +51,7 @@ export interface SdkMessage {
   request_id?: string;
   api_error_status?: number | null;
 
-  /* Of a `system` message. */
+  /* This field and the next ones are set on `system` messages. */
   model?: string;
   status?: string | null;
   error_status?: number | null;
@@ -63,7 +63,7 @@ export interface SdkMessage {
   patch?: { is_backgrounded?: boolean };
   summary?: string;
 
-  /* Of a `result`. */
+  /* This field and the next ones are set on `result` messages. */
   is_error?: boolean;
   terminal_reason?: string;
   result?: string;

@@ -14,15 +14,17 @@ import type { ApiMessage, Block, SdkMessage, StreamEvent } from './messages.js';
 
 const SUBJECT = { kind: 'model', operation: 'chat', stream: true } as const;
 
-/** A request that Claude Code made in its own process. Its span stays open until `report`, with its true times. */
+/**
+ * A request that Claude Code made in its own process. Its span stays open until `report`, and gets the real end time.
+ */
 export class ModelCall {
   readonly id: string | undefined;
   readonly model: string | undefined;
-  /** Undefined while more may come. */
+  /** Undefined until the call has ended. */
   ending: Ending<unknown> | undefined;
-  /** Without a `message_delta`, which a subagent's calls never have, all we know of the output is its opening count. */
+  /** False until a `message_delta` gives the final output count. A subagent's calls never get one. */
   hasOutputCount = false;
-  /** In place of what the stream said. */
+  /** Overrides the usage that the stream reported. */
   usage: Usage | undefined;
   readonly #call: Call;
   readonly #ctx: RequestContext;
@@ -57,12 +59,12 @@ export class ModelCall {
     return this.ending?.status === 'error';
   }
 
-  /** A measure of the output, to share out tokens that are known only in sum. */
+  /** The size of the output, used to divide tokens that are known only as a total. */
   get size(): number {
     return JSON.stringify(this.#blocks.map(({ text, thinking, input }) => text ?? thinking ?? input)).length;
   }
 
-  /** Takes what a message tells of the HTTP reply. A call that has begun to answer has had a 200. */
+  /** Records the HTTP status and request id from a message. A call that has started to answer had status 200. */
   addReply({ request_id: id, error_status, api_error_status }: SdkMessage): void {
     const status = this.id ? 200 : (error_status ?? api_error_status);
     const headers = new Headers(id ? { 'request-id': id } : this.#attempt.reply?.headers);
@@ -77,7 +79,7 @@ export class ModelCall {
   addEvent({ type, delta, usage = {} }: StreamEvent): void {
     this.#endedAt = systemClock.now();
     if (type === 'content_block_delta') this.#attempt.receiveChunk();
-    // Claude Code closes a stream that breaks off with a delta of its own, which has no reason.
+    // When a stream breaks, Claude Code closes it with its own delta, which has no stop reason.
     if (type !== 'message_delta' || !delta?.stop_reason) return;
     const counts = Object.entries(usage).filter(([, value]) => value !== null);
     this.#wireUsage = { ...this.#wireUsage, ...Object.fromEntries(counts) };
@@ -86,7 +88,7 @@ export class ModelCall {
     this.finish();
   }
 
-  /** Only the first ending counts. A call that went well ended with its last piece, and any other ends now. */
+  /** Only the first ending counts. A successful call ended at its last piece, and any other call ends now. */
   finish(ending: Ending<unknown> = DONE): void {
     if (!this.ending && ending.status !== 'ok') this.#endedAt = systemClock.now();
     this.ending ??= ending;
@@ -99,7 +101,7 @@ export class ModelCall {
     return this.usage ? { ...response, usage: this.usage } : response;
   }
 
-  /** By our price list. */
+  /** The cost according to our price list. */
   listedUsd(): number | undefined {
     return costOf(this.#call, this.#ctx.config, this.response())?.usd;
   }

@@ -1,11 +1,11 @@
-/* The tools of `createSdkMcpServer` run in this process. Each call names its id, which leads to its span. */
+/* The tools of `createSdkMcpServer` run in this process. Each call carries its id, by which we find its span. */
 import { shared } from '../../core/util/shared.js';
 import { asObject, asText } from '../../wire/shared/json.js';
 import type { Run } from '../bridge/run.js';
 import { type Interceptor, interceptMessages, type McpServer } from '../mcp/intercept-messages.js';
 import { tracedQuery } from './unattached.js';
 
-/** Those of one query, by the id of the call. Two queries can have the same ids, as they do on scripted providers. */
+/** One query's running tools, by tool call id. Ids can repeat across queries, as they do with scripted providers. */
 export type RunningTools = Map<string | undefined, Run>;
 
 const followed = shared('claude-servers', () => new WeakSet<McpServer>());
@@ -26,7 +26,7 @@ function enterTools(tools: RunningTools): Interceptor {
   return (message, deliver) => {
     const id = asText(asObject(message.params?._meta)['claudecode/toolUseId']);
     if (id === undefined) return deliver();
-    // The call can overtake the message that tells of it, if both arrive in one read.
+    // The tool call can overtake the message that announces it, if both arrive in one read.
     if (!tools.has(id)) return void setImmediate(() => enter(tools.get(id), deliver));
     return enter(tools.get(id), deliver);
   };

@@ -7,9 +7,9 @@ const WHAT = 'following the Claude Agent SDK';
 export type Query = AsyncGenerator<SdkMessage, void>;
 
 /**
- * Hands each message to the session as it arrives, and keeps it until the app reads. Claude Code works on while the app
- * is busy, so the app's pace says nothing of the run's. The SDK holds unread messages without a limit too.
- * The query is changed in place, so that all its other methods stay.
+ * Passes each message to the session as it arrives, and buffers it until the app reads it. Claude Code keeps working
+ * while the app is busy, so timing the app's reads would be wrong. The SDK's own buffer is unbounded too. The query is
+ * modified in place, so that it keeps its other methods.
  */
 export function readAhead(query: Query, session: Session, isHidden: (message: SdkMessage) => boolean): void {
   const sdk = { next: query.next.bind(query), return: query.return.bind(query) };
@@ -22,7 +22,7 @@ export function readAhead(query: Query, session: Session, isHidden: (message: Sd
       for (let step = await sdk.next(); !step.done; step = await sdk.next()) {
         const message = step.value;
         if (!guard(WHAT, () => isHidden(message))) unread.push(message);
-        guard(WHAT, () => session.hear(message));
+        guard(WHAT, () => session.handleMessage(message));
         wake();
       }
       guard(WHAT, () => session.close());
@@ -55,7 +55,7 @@ export function readAhead(query: Query, session: Session, isHidden: (message: Sd
   const messages = deliver();
   const methods = {
     next: () => messages.next(),
-    // A generator takes no `return` while it waits, nor runs `finally` if it never began, so the SDK is stopped first.
+    // Stop the SDK first: a waiting generator does not handle `return`, and an unstarted one skips its `finally`.
     return: (value: undefined) => stop().then(() => messages.return(value)),
     throw: (error: unknown) => stop().then(() => messages.throw(error)),
     [Symbol.asyncIterator]: () => messages,

@@ -14,7 +14,7 @@ import type { RunningTools } from './own-tools.js';
 
 export interface SessionOptions {
   name: string | undefined;
-  /** A query of one prompt is one run. One that takes a stream of prompts may last for days, and has a run a turn. */
+  /** A query with one prompt is one run. A query with a stream of prompts may last for days, so each turn is a run. */
   hasOnePrompt: boolean;
   isResumed: boolean;
   signal: AbortSignal | undefined;
@@ -38,7 +38,7 @@ export class Session {
   readonly #readBill: ReturnType<typeof billReader>;
   readonly #subagents = new Set<Subagent>();
   #main: Conversation | undefined;
-  /** How the latest turn ended. Undefined during one. */
+  /** How the latest turn ended. Undefined while a turn is in progress. */
   #ending: Ending<unknown> | undefined;
 
   constructor(options: SessionOptions) {
@@ -52,7 +52,7 @@ export class Session {
     return this.#main?.run;
   }
 
-  hear(message: SdkMessage): void {
+  handleMessage(message: SdkMessage): void {
     const { type, subtype } = message;
     if (subtype === 'init' || (type === 'assistant' && !message.parent_tool_use_id)) {
       this.#ending = undefined;
@@ -66,7 +66,7 @@ export class Session {
     else if (subtype === 'task_started' && message.task_type === 'local_agent') this.#startSubagent(main, message);
     else if (subtype === 'task_notification') subagent?.conversation.end(endingOfTask(message));
     else if (subagent && message.patch?.is_backgrounded) subagent.isInBackground = true;
-    else (subagent?.conversation ?? (message.parent_tool_use_id ? undefined : main))?.hear(message);
+    else (subagent?.conversation ?? (message.parent_tool_use_id ? undefined : main))?.handleMessage(message);
   }
 
   /** Whether the SDK sends this only because we asked for `forwardSubagentText`. */
@@ -79,12 +79,12 @@ export class Session {
     );
   }
 
-  /** The messages have ended, or the app reads no more of them. */
+  /** Called when the messages end, or when the app stops reading them. */
   close(): void {
     this.#main?.end(this.#ending ?? CANCELLED);
   }
 
-  /** After a result that is an error the SDK throws too, with less to say. */
+  /** After an error result the SDK also throws, with less detail, so the result's error wins. */
   fail(error: unknown): void {
     const failed = this.#ending?.status === 'ok' ? undefined : this.#ending;
     this.#main?.end(failed ?? endingOfError(error, this.#options.signal));

@@ -14,13 +14,13 @@ interface Serialized {
 
 type Metadata = Record<string, unknown>;
 
-/** One of LangChain's runs. Most are its own plumbing, and get no span. */
+/** One of LangChain's runs. Most are internal, and get no span. */
 export interface ChainRun {
-  /** The innermost run of ours: the run's own, or one around it. */
+  /** Our innermost run: this LangChain run's own, or an enclosing one. */
   readonly run: Run;
   readonly isOwn: boolean;
   readonly isGraph: boolean;
-  /** The ids of the runs inside, which a run that breaks off does not end. */
+  /** The ids of the nested runs, which LangChain does not end if this run is interrupted. */
   readonly inside: Set<string>;
   readonly parent: ChainRun | undefined;
 }
@@ -28,7 +28,7 @@ export interface ChainRun {
 export const chainRuns = new Map<string, ChainRun>();
 
 const DEFAULT_GRAPH_NAME = 'LangGraph';
-/** LangGraph still starts the node that was next when its stream was left, and that must find its place. */
+/** After its stream is abandoned, LangGraph still starts the next node, which needs to find its parent. */
 const LINGER_SECONDS = 10;
 /** The nodes that `createAgent` builds its loop from. */
 const AGENT_NODE = /^(model_request|tools)$|\.(before|after)_(agent|model)$/;
@@ -42,7 +42,7 @@ function begin(
   const parent = parentId === undefined ? undefined : chainRuns.get(parentId);
   const own = guard('following LangChain', () => open(parent));
   const run = own ?? parent?.run;
-  // Nothing would ever clear away the runs of a plain chain whose stream is left.
+  // Don't track a plain chain's runs. If its stream were abandoned, nothing would remove them.
   if (!run) return;
   chainRuns.set(id, { run, isOwn: own !== undefined, isGraph, inside: new Set(), parent });
   parent?.inside.add(id);
@@ -75,7 +75,7 @@ function failed(error: (Error & { is_bubble_up?: boolean }) | undefined, id: str
 
 export const handler = {
   name: 'spanchain',
-  /** Else LangChain calls a handler later, from a queue. */
+  /** Otherwise LangChain calls the handler later, from a queue. */
   awaitHandlers: true,
   ignoreLLM: true,
   ignoreRetriever: true,
@@ -123,7 +123,7 @@ export const handler = {
     callId?: string,
   ): void {
     begin(id, parentId, false, (parent) => {
-      // Parallel tools can start in one tick, and the one before is no parent of this one.
+      // Parallel tools can start in the same tick, and the previous one must not become this one's parent.
       const holder = enterHolder(undefined);
       const subject = { name: name ?? tool.name ?? tool.id?.at(-1) ?? '', callId: asText(callId) };
       holder.run = openTool(
@@ -135,7 +135,7 @@ export const handler = {
     });
   },
 
-  /** A tool that a model called gives a message, with its result inside. */
+  /** A tool that a model called returns a message that wraps its result. */
   handleToolEnd(output: { tool_call_id?: string; status?: string; content?: unknown } | undefined, id: string): void {
     const response = output?.tool_call_id ? output.content : output;
     finish(id, (run) => {

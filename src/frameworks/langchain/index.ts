@@ -1,6 +1,6 @@
 /*
- * LangChain runs every run through one AsyncLocalStorage, which it keeps under a global symbol. Wrapping its `run`
- * does two things: it offers our handler as a configure hook, and it enters the scope of the run that is to run.
+ * LangChain executes every run through one AsyncLocalStorage, stored under a global symbol. We wrap its `run` method to
+ * offer our handler as a configure hook, and to enter our scope for the run.
  */
 
 import { parentContext, runInScope } from '../../call/scope.js';
@@ -12,16 +12,16 @@ import { type ChainRun, chainRuns, handler } from './handler.js';
 import { StandIn } from './stand-in.js';
 import { CONFIG, STORAGE, type Storage, type Store, VARIABLES, type Variables } from './storage.js';
 
-const LOST =
-  'this version of LangChain does not take our callback handler, so its model calls are traced without the spans ' +
+const UNSUPPORTED_WARNING =
+  'this version of LangChain did not accept the spanchain callback handler, so its model calls are traced without the spans ' +
   'of graphs and tools. Pass { callbacks: [langChainHandler()] } when you invoke the graph.';
 
 const HANDLER = Symbol('spanchain');
 const HOOK = { contextVar: HANDLER, inheritable: true };
 
 /**
- * LangChain's `registerConfigureHook` holds only in the async context that called it, and would need an import. It
- * keeps the hooks in a context variable whose symbol is private, so that is known here by its description.
+ * LangChain's `registerConfigureHook` applies only in the calling async context, and would need an import. The hooks
+ * are in a context variable with a private symbol, so we recognise that symbol by its description.
  */
 const withHook: ProxyHandler<Variables> = {
   get(variables, key) {
@@ -39,8 +39,8 @@ function offerHandler(store: Store = {}): Store {
 function chainRunOf(store: Store | undefined): ChainRun | undefined {
   const { callbacks, metadata, configurable } = store?.extra?.[CONFIG] ?? {};
   const chainRun = chainRuns.get(callbacks?.getParentRunId?.() ?? '');
-  const isHeard = Array.isArray(callbacks) || callbacks?.handlers?.some(({ name }) => name === handler.name);
-  if (metadata?.langgraph_node && !isHeard) warnOnce(handler, LOST);
+  const hasOurHandler = Array.isArray(callbacks) || callbacks?.handlers?.some(({ name }) => name === handler.name);
+  if (metadata?.langgraph_node && !hasOurHandler) warnOnce(handler, UNSUPPORTED_WARNING);
 
   // A graph whose stream is cancelled calls no handler, but aborts this signal.
   const signal = configurable?.__pregel_abort_signals?.externalAbortSignal;
@@ -53,7 +53,7 @@ function chainRunOf(store: Store | undefined): ChainRun | undefined {
 function wrapRun(storage: Storage): (() => void) | undefined {
   const { run } = storage;
   if (typeof run !== 'function') {
-    warnOnce(handler, LOST);
+    warnOnce(handler, UNSUPPORTED_WARNING);
     return undefined;
   }
   return replaceMethod(storage, 'run', (given, callback, ...args) => {
@@ -71,7 +71,7 @@ export function bridgeLangChain(): () => void {
   wrapRun(standIn);
   const undo = whenSet<Storage>(STORAGE, wrapRun, () => standIn.read());
   return () => {
-    standIn.giveWay();
+    standIn.installRealStorage();
     undo();
   };
 }

@@ -1,6 +1,6 @@
 /*
  * Only some of LangChain's entry points set up its AsyncLocalStorage: `@langchain/langgraph` does, and its `/prebuilt`
- * and `/web` do not. Without one there is no place to offer our handler, so we put a storage in its place.
+ * and `/web` do not. We need one to offer our handler, so we supply a stand-in.
  */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { STORAGE, type Storage, type Store, VARIABLES } from './storage.js';
@@ -14,19 +14,19 @@ export class StandIn implements Storage {
   #wasAskedFor = false;
   #isUnused = false;
 
-  /** What a read of the global gives. The first one gets nothing, since most often it is about to set the storage. */
+  /** The value of the global. The first read gets undefined, because the reader is usually about to set the storage. */
   read(): Storage | undefined {
-    if (this.giveWay()) return this.#storage;
+    if (this.installRealStorage()) return this.#storage;
     this.#isUnused = this.#wasAskedFor;
     this.#wasAskedFor = true;
     return this.#isUnused ? this : undefined;
   }
 
   /**
-   * LangChain calls a storage as soon as it has read it, unless it only looked whether it must set one up. Then it
-   * found us and set none, and the app needs a real storage from now on: `interrupt()` fails without it.
+   * LangChain uses a storage right after reading it, unless it was only checking whether to create one. In that case it
+   * found our stand-in and created none, so we must install a real storage: `interrupt()` fails without one.
    */
-  giveWay(): boolean {
+  installRealStorage(): boolean {
     if (!this.#isUnused) return false;
     this.#isUnused = false;
     Reflect.set(globalThis, STORAGE, this.#storage);

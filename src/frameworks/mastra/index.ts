@@ -1,4 +1,4 @@
-/* Mastra's exporters only listen. Its one bridge also runs a span's work, and so can put model calls inside it. */
+/* Mastra's exporters only listen. A bridge also wraps each span's work, so it can put model calls inside the span. */
 import { randomBytes } from 'node:crypto';
 import { isSpanContextValid, trace } from '@opentelemetry/api';
 import { parentContext, runInScope } from '../../call/scope.js';
@@ -19,20 +19,20 @@ export interface MastraBridge {
   shutdown(): Promise<void>;
 }
 
-/** One of Mastra's spans. Most are its own plumbing, and get none of ours. */
+/** One of Mastra's spans. Most are internal, and get no span from us. */
 interface Followed {
-  /** The innermost run of ours: the span's own, or one around it. */
+  /** Our innermost run: this span's own, or an enclosing one. */
   readonly run: Run;
   readonly isOwn: boolean;
 }
 
 const WHAT = 'following Mastra';
 const followed = new Map<string | undefined, Followed>();
-/** The ids that lead to each run. A run that breaks off does not end all of them. */
+/** The Mastra span ids that map to each run. Mastra does not end all of them if the run is interrupted. */
 const idsOf = new WeakMap<Run, Set<string>>();
 
 /**
- * Gives Mastra's agents, tools, workflows and steps their spans, around those of the model calls.
+ * Creates spans for Mastra's agents, tools, workflows and steps, around the spans of the model calls.
  *
  * @example
  * new Mastra({
@@ -50,7 +50,7 @@ export function mastraBridge(): MastraBridge {
     async exportTracingEvent({ type, exportedSpan }) {
       if (type === 'span_ended') guard(WHAT, () => end(exportedSpan as SpanEnd));
     },
-    // This comes in place of the event for a span that the app's filters drop.
+    // Mastra calls this instead of `span_ended` for a span that the app's filters drop.
     releaseSpan: (id) => guard(WHAT, () => end({ id, type: '' })),
     flush: async () => {},
     shutdown: async () => {},
@@ -76,7 +76,7 @@ function begin(start: SpanStart) {
   }
   idsOf.get(run)?.add(spanId);
 
-  // Where both traces begin here they share an id, so that the `traceId` of a result finds ours.
+  // If both traces start here, they share an id, so that a result's `traceId` finds our trace.
   const ours = trace.getSpan(parentContext(around)) ? undefined : run.observation.scope.span?.spanContext();
   const fresh = () => (ours && isSpanContextValid(ours) ? ours.traceId : randomBytes(16).toString('hex'));
   return { spanId, traceId: start.parent?.traceId ?? start.traceId ?? fresh(), parentSpanId: start.parent?.id };

@@ -13,7 +13,7 @@ export interface SpanStart {
   entityId?: string;
   entityName?: string;
   traceId?: string;
-  /** Without `parent`, for a span that continues one from storage. */
+  /** Set instead of `parent` if the span continues one from storage. */
   parentSpanId?: string;
   parent?: SpanLink;
   isEvent?: boolean;
@@ -39,7 +39,7 @@ export interface SpanEnd {
 /** The bit of `tracingPolicy.internal` on the workflows that Mastra builds an agent's loop from. */
 const INTERNAL_WORKFLOW = 1;
 
-/** Mastra's model spans get none of ours: the request has its own, with the tokens. */
+/** Mastra's model spans are skipped, because the request already has a span with the tokens. */
 export function openRun(start: SpanStart, parent: Run | undefined, around: Scope): Run | undefined {
   const { type, attributes = {} } = start;
   const name = start.entityName ?? start.entityId ?? start.name;
@@ -61,7 +61,7 @@ export function openRun(start: SpanStart, parent: Run | undefined, around: Scope
 export function endingOf({ type, outcome, output, errorInfo }: SpanEnd): Ending<unknown> {
   const isWholeRun = type === 'agent_run' || type === 'workflow_run';
   if (outcome === 'abort' || outcome === 'interrupted') return CANCELLED;
-  // As in LangGraph, a pause for a person cuts its step short, and is a good end of the run.
+  // As in LangGraph, a pause for human input cancels the step, but the run ends successfully.
   if (outcome === 'suspend') return isWholeRun ? DONE : CANCELLED;
   if (errorInfo || outcome === 'error') {
     // An error that Mastra has wrapped has lost its class, and has an id.

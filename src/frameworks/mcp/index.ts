@@ -2,7 +2,7 @@ import { wholeRun } from '../../call/pipeline.js';
 import { warnOnce } from '../../core/diagnostics.js';
 import { invalid } from '../../core/util/check.js';
 import { shared } from '../../core/util/shared.js';
-import type { Endpoint, Transport } from './messages.js';
+import type { PeerInfo, Transport } from './messages.js';
 import { replayTransport } from './replay.js';
 import { traceTransport } from './transport.js';
 
@@ -17,11 +17,12 @@ interface Peer {
   _instrumentation?: object;
 }
 
-const LOST = 'this version of the MCP SDK sets no onmessage() on its transport, so its tool calls are not traced';
+const UNSUPPORTED_WARNING =
+  'this version of the MCP SDK sets no onmessage() on its transport, so its tool calls are not traced';
 
 /**
- * Gives each tool call of an MCP client or server a span, and carries the trace from one to the other. Call it
- * before or after `connect`. Returns what it was given.
+ * Gives each tool call of an MCP client or server a span, and propagates the trace from client to server. Call it
+ * before or after `connect`. Returns its argument.
  *
  * @example
  * const client = instrumentMcp(new Client({ name: 'app', version: '1.0.0' }));
@@ -34,19 +35,19 @@ export function instrumentMcp<T extends object>(clientOrServer: T): T {
   const peer = (typeof given.server?.connect === 'function' ? given.server : given) as Peer;
   if (!isFirstTime(peer)) return clientOrServer;
 
-  const endpoint = endpointOf(peer);
+  const peerInfo = peerInfoOf(peer);
   const attach = () => {
     const { transport } = peer;
     if (!transport) return;
-    if (!transport.onmessage) warnOnce(instrumentMcp, LOST);
+    if (!transport.onmessage) warnOnce(instrumentMcp, UNSUPPORTED_WARNING);
     else if (isFirstTime(transport)) {
       if (wholeRun.middleware) replayTransport(transport, wholeRun.middleware);
-      traceTransport(transport, endpoint);
+      traceTransport(transport, peerInfo);
     }
   };
   const { connect } = peer;
   peer.connect = async (transport, ...rest) => {
-    // Between these two the SDK sets its listeners, and no message has passed yet.
+    // By the time the SDK calls `start`, it has set its listeners and no message has been sent yet.
     const { start } = transport;
     transport.start = () => {
       transport.start = start;
@@ -54,7 +55,7 @@ export function instrumentMcp<T extends object>(clientOrServer: T): T {
       return transport.start();
     };
     const result = await connect.call(peer, transport, ...rest);
-    // A client that negotiates the protocol's version starts the transport before it takes it on.
+    // A client that negotiates the protocol version starts the transport before it attaches to it.
     attach();
     return result;
   };
@@ -62,23 +63,23 @@ export function instrumentMcp<T extends object>(clientOrServer: T): T {
   return clientOrServer;
 }
 
-function endpointOf(peer: Peer): Endpoint {
-  const endpoint: Endpoint = {
+function peerInfoOf(peer: Peer): PeerInfo {
+  const peerInfo: PeerInfo = {
     hasOwnSpans: peer._instrumentation !== undefined,
     version: () => peer.getNegotiatedProtocolVersion?.(),
   };
   const { request } = peer;
-  // Only version 2 negotiates, and only it can give a request up without saying why.
-  if (!request || !peer.getNegotiatedProtocolVersion) return endpoint;
+  // Only version 2 has this method, and only version 2 can cancel a request without saying why.
+  if (!request || !peer.getNegotiatedProtocolVersion) return peerInfo;
   peer.request = (...args) => {
-    endpoint.sending = { signal: (args.at(-1) as Endpoint['sending'])?.signal };
+    peerInfo.sending = { signal: (args.at(-1) as PeerInfo['sending'])?.signal };
     try {
       return request.apply(peer, args);
     } finally {
-      endpoint.sending = undefined;
+      peerInfo.sending = undefined;
     }
   };
-  return endpoint;
+  return peerInfo;
 }
 
 function isFirstTime(subject: object): boolean {

@@ -8,8 +8,8 @@ export interface McpServer {
 export type Interceptor = (message: Message, deliver: () => void) => void;
 
 /**
- * Calls `onConnect` after each of the server's `connect` calls, in that call's async context. The interceptor that it
- * returns takes the place of the listener that the server has put on its transport.
+ * Calls `onConnect` after each `connect` of the server, in that call's async context. The interceptor that it returns
+ * wraps the server's listener on the transport.
  */
 export function interceptMessages(server: McpServer, onConnect: () => Interceptor | undefined): void {
   const { connect } = server;

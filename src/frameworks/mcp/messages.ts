@@ -27,7 +27,7 @@ export interface Transport {
 }
 
 /** What a client or a server knows, and its transport does not. */
-export interface Endpoint {
+export interface PeerInfo {
   /** The SDK makes the spans of tool calls itself, and carries the trace. */
   readonly hasOwnSpans: boolean;
   version(): string | undefined;

@@ -1,4 +1,4 @@
-/* While a whole run is recorded or replayed, a client's tool calls pass that middleware on their way to the server. */
+/* While a whole run is recorded or replayed, an MCP client's tool calls go through the replay middleware. */
 import { Call } from '../../call/call.js';
 import { runCall } from '../../call/lifecycle.js';
 import { CALL, CallInfo } from '../../call/protocol/call-of.js';
@@ -6,11 +6,11 @@ import { currentScope } from '../../call/scope.js';
 import type { AnyMiddleware } from '../../core/middleware.js';
 import type { Id, Message, Transport } from './messages.js';
 
-type Reply = Pick<Message, 'result' | 'error'>;
+type ToolResponse = Pick<Message, 'result' | 'error'>;
 
 export function replayTransport(transport: Transport, middleware: AnyMiddleware): void {
   const { send, onmessage, onclose } = transport;
-  const waiting = new Map<Id | undefined, { answer(reply: Reply): void; controller: AbortController }>();
+  const waiting = new Map<Id | undefined, { answer(reply: ToolResponse): void; controller: AbortController }>();
 
   transport.send = async (message, options) => {
     const { id, method, params } = message;
@@ -34,14 +34,14 @@ export function replayTransport(transport: Transport, middleware: AnyMiddleware)
       [CALL]: new CallInfo(call),
     };
     const ask = () =>
-      new Promise<Reply>((answer, reject) => {
+      new Promise<ToolResponse>((answer, reject) => {
         waiting.set(id, { answer, controller });
         send.call(transport, message, options).catch(reject);
       });
     try {
-      const reply = (await runCall(call, ctx, ask, { until: signal })) as Reply;
+      const reply = (await runCall(call, ctx, ask, { until: signal })) as ToolResponse;
       waiting.delete(id);
-      // A replayed answer goes in where the server's would, and so ends the call's span.
+      // Deliver a replayed answer where the server's would arrive, so that it ends the call's span.
       const deliver = call.stored ? transport.onmessage : onmessage;
       deliver?.call(transport, { jsonrpc: '2.0', id, ...reply } as Message);
     } catch (error) {

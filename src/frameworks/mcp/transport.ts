@@ -10,7 +10,7 @@ import { ATTRIBUTE, OPERATION } from '../../telemetry/names.js';
 import { asObject, asObjects, asText } from '../../wire/shared/json.js';
 import { outcomeSpan } from '../bridge/outcome-span.js';
 import { Run, toolFailure } from '../bridge/run.js';
-import type { Endpoint, Extra, Id, Message, Transport } from './messages.js';
+import type { Extra, Id, Message, PeerInfo, Transport } from './messages.js';
 
 const TOOL_CALL = 'tools/call';
 const VERSION_HEADER = 'mcp-protocol-version';
@@ -21,8 +21,8 @@ const REQUEST_TIMEOUT = '-32001';
 const metrics = metricsObserver({});
 const timeout = () => failure(REQUEST_TIMEOUT, 'Request timed out');
 
-/** Opens a span at each tool call that passes, in either direction, and ends it at the answer. */
-export function traceTransport(transport: Transport, endpoint: Endpoint): void {
+/** Opens a span for each tool call sent or received, and ends it when the response arrives. */
+export function traceTransport(transport: Transport, peerInfo: PeerInfo): void {
   const { send, onmessage, onclose } = transport;
   // Each side numbers its own requests.
   const sent = new Map<Id | undefined, Run>();
@@ -40,10 +40,10 @@ export function traceTransport(transport: Transport, endpoint: Endpoint): void {
       requests.get(params?.requestId)?.end(timedOut ? timeout() : CANCELLED);
     } else if (method === TOOL_CALL && id !== undefined) {
       // A test's capture does not get the SDK's spans, so it still needs ours.
-      const hasSpan = !endpoint.hasOwnSpans || currentScope().capture !== undefined;
+      const hasSpan = !peerInfo.hasOwnSpans || currentScope().capture !== undefined;
       if (!hasSpan && kind === SpanKind.CLIENT) return undefined;
-      // A server that keeps no sessions sees no handshake.
-      version ??= endpoint.version() ?? versionIn(extra);
+      // A stateless server sees no handshake.
+      version ??= peerInfo.version() ?? versionIn(extra);
       requests.get(id)?.abandon();
       const run = openCall(message, kind, hasSpan, transport.sessionId, version);
       requests.set(id, run);
@@ -57,7 +57,7 @@ export function traceTransport(transport: Transport, endpoint: Endpoint): void {
     const run = guard('following MCP', () => follow(message, SpanKind.CLIENT));
     if (!run) return send.call(transport, message, options);
     const traced = guard('following MCP', () => withTraceContext(message, run)) ?? message;
-    guard('following MCP', () => endOnHangUp(run, options?.requestSignal, endpoint.sending));
+    guard('following MCP', () => endOnHangUp(run, options?.requestSignal, peerInfo.sending));
     try {
       return await run.observation.enter(() => send.call(transport, traced, options));
     } catch (error) {
@@ -84,10 +84,10 @@ function versionIn({ request, requestInfo }: Extra = {}): string | undefined {
 }
 
 /**
- * Where each request has an HTTP stream of its own, the SDK gives a request up by closing that, and sends no notice.
- * It does so when the app aborts, and else only when its timeout runs out.
+ * If each request has its own HTTP stream, the SDK cancels a request by closing the stream, with no notification. It
+ * does so when the app aborts or when its own timeout expires.
  */
-function endOnHangUp(run: Run, hangUp: AbortSignal | undefined, given: Endpoint['sending']): void {
+function endOnHangUp(run: Run, hangUp: AbortSignal | undefined, given: PeerInfo['sending']): void {
   run.onEnd(onAbort(hangUp, () => run.end(given && !given.signal?.aborted ? timeout() : CANCELLED)));
 }
 

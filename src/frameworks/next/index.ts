@@ -1,11 +1,11 @@
 import { wrapGlobalFetch } from '../../adapters/fetch/wrapper.js';
 
-/** Next.js keeps here whether it has patched `fetch`. */
+/** The global in which Next.js records whether it has patched `fetch`. */
 const PATCHED = Symbol.for('next-patch');
 
 /**
- * At each hot reload `next dev` puts back the `fetch` that it found at its start, which lacks our wrapper, and then
- * sets its mark to false. We wrap again there. Returns the undo.
+ * At each hot reload, `next dev` restores the original `fetch`, which lacks our wrapper, and sets this global to false.
+ * We wrap `fetch` again at that moment. Returns an undo function.
  */
 export function bridgeNext(): () => void {
   if (!globalThis.process?.env.NEXT_RUNTIME) return () => {};

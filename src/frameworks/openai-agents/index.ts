@@ -1,6 +1,6 @@
 /*
- * Follows the spans that the OpenAI Agents SDK makes, at the provider that makes them. That is ahead of its trace
- * processors, which the app may replace, and it hears of spans even while the SDK's own tracing is off.
+ * Follows the OpenAI Agents SDK's spans at its trace provider. That works even if the app replaces the SDK's trace
+ * processors, or turns the SDK's own tracing off.
  */
 
 import { trace } from '@opentelemetry/api';
@@ -44,13 +44,13 @@ interface Provider {
   getCurrentTrace(): { groupId?: string | null } | null;
 }
 
-const LOST_ALL =
-  "this version of the OpenAI Agents SDK has no trace provider that we know, so its model calls are traced without their agents' and tools' spans";
-const LOST_TOOLS =
-  'an OpenAI Agents Runner with tracingDisabled tells nothing of its tools, so they get no spans. ' +
-  'To keep traces from the vendor, call setTracingDisabled(true) or setTraceProcessors([]) instead.';
+const NO_PROVIDER_WARNING =
+  "this version of the OpenAI Agents SDK has no trace provider that spanchain recognises, so its model calls are traced without their agents' and tools' spans";
+const TRACING_DISABLED_WARNING =
+  'an OpenAI Agents Runner with tracingDisabled does not report its tools, so they get no spans. ' +
+  'To stop sending traces to OpenAI, call setTracingDisabled(true) or setTraceProcessors([]) instead.';
 
-/** The innermost run of ours at each of the SDK's spans. */
+/** Our innermost run for each of the SDK's spans. */
 const runs = new WeakMap<SpanData, Run | undefined>();
 /** The scope of the latest agent in each of the SDK's traces. */
 const lastAgents = new WeakMap<object, Scope>();
@@ -59,7 +59,7 @@ export function bridgeOpenAiAgents(): () => void {
   return whenSet<Provider>(Symbol.for('openai.agents.core.traceProvider'), (provider) => {
     const { createSpan, getCurrentSpan, getCurrentTrace } = provider;
     if ([createSpan, getCurrentSpan, getCurrentTrace].some((method) => typeof method !== 'function')) {
-      warnOnce(provider, LOST_ALL);
+      warnOnce(provider, NO_PROVIDER_WARNING);
       return undefined;
     }
     const restore = replaceMethod(provider, 'createSpan', (options, parent) => {
@@ -99,7 +99,8 @@ function follow(provider: Provider, span: SdkSpan, parentData: SpanData | undefi
   listen(span, 'end', () => {
     if (run && data.input) run.ctx.args = [parseArguments(data.input)];
     run?.end(run.ctx.signal?.aborted && !error ? CANCELLED : endingOf(data, error));
-    if (span.spanId === 'no-op' && parentData?.type !== 'task' && data.tools?.length) warnOnce(provider, LOST_TOOLS);
+    if (span.spanId === 'no-op' && parentData?.type !== 'task' && data.tools?.length)
+      warnOnce(provider, TRACING_DISABLED_WARNING);
   });
 }
 
@@ -119,14 +120,14 @@ function open(provider: Provider, { type, name = '' }: SpanData, parent: Run | u
     activateSpan(run);
     return run;
   }
-  // Agents that hand off follow one another, and would each start a trace if nothing were around them.
+  // Agents that hand off run one after another. Without a span around them, each would start its own trace.
   if (type === 'task') {
     const attributes = { [ATTRIBUTE.operation]: OPERATION.workflow, [ATTRIBUTE.workflow]: name };
     return around.span ? undefined : openGroup(`${OPERATION.workflow} ${name}`, attributes, parent, around);
   }
   const sdkTrace = provider.getCurrentTrace() ?? {};
   if (!trace.getSpan(parentContext(around))) around = childScope(around, { span: lastAgents.get(sdkTrace)?.span });
-  // A streamed run that is aborted or left ends like any other. Only its last request shows the difference.
+  // The SDK ends an aborted or abandoned streamed run normally. Only its last request's signal shows the difference.
   const onLlmStart = ({ signal }: CallContext) => {
     if (!run || run.hasOpenChildren) return;
     run.ctx.signal = signal;
@@ -138,7 +139,7 @@ function open(provider: Provider, { type, name = '' }: SpanData, parent: Run | u
   return run;
 }
 
-/** The SDK keeps no error, only at times its text: "Name: message". */
+/** The SDK does not keep the error object, only sometimes its text: "Name: message". */
 function endingOf(data: SpanData, error: SdkError | undefined): Ending<unknown> {
   if (!error) return { status: 'ok', response: data.output || undefined };
   const text = String(error.data?.error ?? error.message);

@@ -1,11 +1,14 @@
 import { sourceOf } from '../../core/util/json-source.js';
 import { CUT, leftOut, OMITTED_PART } from '../names.js';
 
-/** Stands for JSON that is written as it came, since `JSON.stringify` cannot do that. No text of an app will contain it. */
+/**
+ * A placeholder for JSON text that must be written unchanged, which `JSON.stringify` cannot do. It is random, so that
+ * no app's text contains it.
+ */
 const VERBATIM = Math.random().toString(36).slice(2).padEnd(12, '_');
 const VERBATIM_MARKS = new RegExp(`"${VERBATIM}(\\d+)"`, 'g');
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|\s+/g;
-/** A longer text could overflow the stack of `JSON_TOKEN`. */
+/** A longer text could overflow the stack when matched against `JSON_TOKEN`. */
 const MOST_VERBATIM_CHARACTERS = 1_000_000;
 const MARK_BYTES = Buffer.byteLength(leftOut(1_000_000));
 
@@ -13,10 +16,10 @@ const LONGEST_WORD = 4096;
 const BASE64_BLOCK = new RegExp(`[A-Za-z0-9+/]{${LONGEST_WORD / 2}}`, 'y');
 const BASE64_RUN = new RegExp(`(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{${LONGEST_WORD + 1}}[A-Za-z0-9+/]*=*`, 'g');
 
-/** Marks what the app or the model has said, as against the structure around it. Only that is redacted. */
-export class Said {
+/** Marks content from the app or the model, as opposed to the structure around it. Only marked values are redacted. */
+export class Redactable {
   readonly value: unknown;
-  /** It is a tool's value, in which long base64 stands for an image. */
+  /** True for a tool's arguments or result, where long base64 is probably an image. */
   readonly isData: boolean;
 
   constructor(value: unknown, isData = false) {
@@ -37,14 +40,14 @@ class Notice {
 type Cut = (text: string, length: number) => string;
 
 /**
- * Writes values as redacted JSON of at most `maxBytes`. Long texts are cut first, though not to less than a 64th of
- * that. What still does not fit is left out unread, so the time goes by what is kept.
+ * Writes values as redacted JSON of at most `maxBytes`. Long texts are truncated first, but not below 1/64 of that
+ * size. Whatever still does not fit is skipped without being read, so the time taken depends only on what is kept.
  */
 export class BoundedJson {
   readonly #redact: (text: string) => string;
   #maxBytes = 0;
   #shortestText = 0;
-  /** The bytes left, if each text were cut to its shortest. */
+  /** The bytes that would be left if every text were truncated to the minimum length. */
   #room = 0;
   #textLengths: number[] = [];
   #verbatim: string[] = [];
@@ -53,7 +56,7 @@ export class BoundedJson {
     this.#redact = redact;
   }
 
-  /** Undefined if it does not fit without a cut. */
+  /** Returns undefined if the value does not fit without truncation. */
   whole(value: unknown, maxBytes: number): string | undefined {
     this.#maxBytes = this.#shortestText = maxBytes;
     this.#begin(maxBytes + 1);
@@ -68,7 +71,7 @@ export class BoundedJson {
     return this.#fit(() => this.#copy(value, undefined, []), maxBytes, cut);
   }
 
-  /** A list that is too long keeps its start, and ends with a notice of how many `noun` it lacks. */
+  /** A list that is too long keeps its start, and ends with a notice of how many items (`noun`) were left out. */
   ofList(items: readonly unknown[], noun: string, maxBytes: number): string {
     const copyAll = () => {
       const kept: unknown[] = [];
@@ -83,7 +86,10 @@ export class BoundedJson {
     return this.#fit(copyAll, maxBytes, withoutMiddle);
   }
 
-  /** Escapes and wide characters take more bytes than are planned for, so a plan that fails is made again for less. */
+  /**
+   * Escapes and multi-byte characters take more bytes than estimated. If the result is too big, retry with a smaller
+   * budget.
+   */
   #fit(copy: () => unknown, maxBytes: number, cut: Cut): string {
     this.#maxBytes = maxBytes;
     this.#shortestText = Math.max(32, maxBytes >> 6);
@@ -113,7 +119,10 @@ export class BoundedJson {
     return verbatim.length === 0 ? json : json.replace(VERBATIM_MARKS, (_mark, index) => verbatim[index] ?? 'null');
   }
 
-  /** The mark for a value that was parsed from JSON which it would not be written back as. Undefined if that JSON does not fit. */
+  /**
+   * A placeholder for the value's original JSON, if re-serialising would change it. Undefined if that JSON does not
+   * fit.
+   */
   #copyVerbatim(value: object): string | undefined {
     const source = sourceOf(value);
     if (source === undefined || source.length > Math.min(this.#room, MOST_VERBATIM_CHARACTERS)) return undefined;
@@ -127,7 +136,7 @@ export class BoundedJson {
     return VERBATIM + (this.#verbatim.push(json) - 1);
   }
 
-  /** Shares out the room that is left between the texts that want more than the shortest length. */
+  /** Divides the remaining room among the texts that exceed the minimum length. */
   #longestText(): number {
     let longest = this.#shortestText;
     let room = Math.max(0, this.#room);
@@ -141,8 +150,8 @@ export class BoundedJson {
     return longest;
   }
 
-  #copy(given: unknown, said: Said | undefined, ancestors: unknown[]): unknown {
-    if (given instanceof Said) return this.#copy(given.value, given, ancestors);
+  #copy(given: unknown, said: Redactable | undefined, ancestors: unknown[]): unknown {
+    if (given instanceof Redactable) return this.#copy(given.value, given, ancestors);
     if (ArrayBuffer.isView(given) || given instanceof ArrayBuffer) return this.#text(`[${given.byteLength} bytes]`);
     const toJson = (given as { toJSON?: unknown } | undefined)?.toJSON;
     const value = typeof toJson === 'function' ? toJson.call(given) : given;
@@ -168,7 +177,7 @@ export class BoundedJson {
     return copy;
   }
 
-  #copyList(list: unknown[], said: Said | undefined, ancestors: unknown[]): unknown[] {
+  #copyList(list: unknown[], said: Redactable | undefined, ancestors: unknown[]): unknown[] {
     const copy: unknown[] = [];
     for (const item of list) {
       if (this.#room <= 0 && copy.length > 0) return said ? [...copy, CUT] : copy;
@@ -177,8 +186,8 @@ export class BoundedJson {
     return copy;
   }
 
-  /** Fields may overdraw the room, so that one long list does not push out all after it. The plan is then made again. */
-  #copyObject(object: object, said: Said | undefined, ancestors: unknown[]): object {
+  /** Fields may exceed the budget, so that one long list does not push out all later fields. `#fit` then retries. */
+  #copyObject(object: object, said: Redactable | undefined, ancestors: unknown[]): object {
     const entries: [string, unknown][] = [];
     for (const key of Object.keys(object)) {
       if (said && this.#room <= -this.#maxBytes / 4) return Object.fromEntries([...entries, [CUT, CUT]]);
@@ -199,26 +208,28 @@ export class BoundedJson {
   }
 }
 
-/** The nearest place at or before `index` that is not inside a surrogate pair. */
+/** The nearest index at or before `index` that does not split a surrogate pair. */
 const boundary = (text: string, index: number) => ((text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index);
 
 export function withoutEnd(text: string, length: number): string {
   return text.length <= length ? text : text.slice(0, boundary(text, length)) + CUT;
 }
 
-/** The end of a log or a tool's result often says what went wrong, so it is kept like the start. */
+/** Keeps the start and the end, because the end of a log or a tool result often says what went wrong. */
 function withoutMiddle(text: string, length: number): string {
   if (text.length <= length) return text;
   const [from, to] = [boundary(text, length >> 1), boundary(text, text.length - (length >> 1))];
   return text.slice(0, from) + leftOut(to - from) + text.slice(to);
 }
 
-/** A tool has no type for an image: it gives a long string of base64, perhaps inside JSON text. */
+/** Tools return images as long base64 strings, sometimes inside JSON text. */
 function withoutBase64(text: string): string {
   return mayHaveBase64(text) ? text.replace(BASE64_RUN, (run) => `[${run.length} characters of base64]`) : text;
 }
 
-/** Any long run covers one of these blocks. To search for the run itself takes longer than all the rest of capturing. */
+/**
+ * A quick check: any long run covers one of these blocks. The full search takes longer than all the rest of capturing.
+ */
 function mayHaveBase64(text: string): boolean {
   for (let index = 0; text.length > LONGEST_WORD && index < text.length; index += LONGEST_WORD / 2) {
     BASE64_BLOCK.lastIndex = index;

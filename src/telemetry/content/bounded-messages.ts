@@ -1,7 +1,7 @@
 import { OMITTED_PART } from '../names.js';
 import type { BoundedJson } from './bounded-json.js';
 
-/** With less room than this, the start and the end of an older message would say too little to be worth keeping. */
+/** With less room than this, a truncated older message would be too short to be useful. */
 const LEAST_ROOM_BYTES = 512;
 const SMALLEST_MESSAGE_BYTES = 100;
 
@@ -13,12 +13,12 @@ const noticeOf = (count: number) => {
 const sizeOf = (items: readonly string[]) => items.reduce((sum, item) => sum + Buffer.byteLength(item) + 1, 0);
 
 /**
- * A conversation as a JSON list of at most `maxBytes`. The system prompt and the newest message come first, with half
- * the room each if both are long. Then come the others, from the newest back. A notice stands for the oldest that did not fit.
+ * A conversation as a JSON list of at most `maxBytes`. The system prompt and the newest message have priority, and get
+ * half the room each if both are long. The others follow, newest first. A notice replaces the oldest that did not fit.
  */
 export function boundedMessages(messages: readonly object[], writer: BoundedJson, maxBytes: number): string {
   const written = new Map<object, string | undefined>();
-  /** Undefined if it takes more than `maxBytes` even alone. Each message is redacted only once, unless it has to be cut. */
+  /** Undefined if the message alone exceeds `maxBytes`. Memoised, so that a message that fits is redacted only once. */
   const wholeOf = (message: object) => {
     if (!written.has(message)) written.set(message, writer.whole(message, maxBytes));
     return written.get(message);

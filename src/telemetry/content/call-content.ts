@@ -1,9 +1,9 @@
-/* What a call was asked and what it answered, in the shapes of the GenAI conventions. Nothing is redacted or cut yet. */
+/* A call's input and output in the shapes of the GenAI conventions, before redaction and truncation. */
 import type { Call } from '../../call/call.js';
 import type { LLMResponse } from '../../core/model.js';
 import type { AgentContext, CallContext, Ending, ToolContext } from '../../core/types.js';
 import type { ContentField } from '../names.js';
-import { Said } from './bounded-json.js';
+import { Redactable } from './bounded-json.js';
 import { messageShape, outputShapes, partShapes, toolShape } from './shapes.js';
 
 /** A tool's arguments and its result are each a list of one value. */
@@ -45,20 +45,26 @@ export function resultContent(call: Call, ending: Ending<unknown>, asText: AsTex
   return { output: response ? outputShapes(response, unfinished) : [] };
 }
 
-/** What follows an object among the arguments is a framework's context, which may hold anything. */
+/**
+ * If the first argument is an object, later ones are a framework's context, which may hold anything and is left out.
+ */
 export function toolContent(args: unknown[], result?: unknown): Content {
   const input = args.length <= 1 || typeof args[0] === 'object' ? args[0] : args;
-  const listOf = (value: unknown) => (value === undefined ? [] : [new Said(value, true)]);
+  const listOf = (value: unknown) => (value === undefined ? [] : [new Redactable(value, true)]);
   return { arguments: listOf(input), result: listOf(result) };
 }
 
-/** For an agent's first argument, or its result. An instance of a class is left out: a request, say, has credentials in it. */
+/**
+ * Captures an agent's first argument or its result. Class instances are left out, since a request, say, holds
+ * credentials.
+ */
 function agentMessage(role: string, value: unknown, asText: AsText): object[] {
-  const text = typeof value === 'string' ? new Said(value) : isPlainData(value) && asText(new Said(value, true));
+  const text =
+    typeof value === 'string' ? new Redactable(value) : isPlainData(value) && asText(new Redactable(value, true));
   return text ? [{ role, parts: [{ type: 'text', content: text }] }] : [];
 }
 
-/** Whether it is lists, plain objects and primitives as far as anyone would look. */
+/** Whether the value contains only arrays, plain objects and primitives, down to `depth` levels. */
 function isPlainData(value: unknown, depth = 3): boolean {
   if (typeof value !== 'object' || value === null) return value !== undefined || depth < 3;
   const isPlain =

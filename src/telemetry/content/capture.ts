@@ -16,7 +16,7 @@ import { type LocalContent, local } from './local.js';
 import { withoutSecrets } from './shapes.js';
 
 const DEFAULT_MAX_BYTES = 65_536;
-/** For one message or value in a saved run. It is several times the largest context window. */
+/** The size limit for one message or value in a saved run. It is several times the largest context window. */
 const MAX_LOCAL_BYTES = 16 * 1024 * 1024;
 const MAX_ERROR_CHARACTERS = 1000;
 const SHORTEST_KEY = 8;
@@ -24,7 +24,9 @@ const MAX_TEXT_CHARACTERS = 10_000;
 
 const savedRequests = new WeakSet<Attempt>();
 
-/** Undefined while capture is off. The viewer turns it on for itself, unless the app has said no. */
+/**
+ * Undefined while capture is off. The viewer turns capture on for itself, unless the app has explicitly turned it off.
+ */
 export function contentCaptureOf(options: TracingOptions): ContentCapture | undefined {
   const { env } = process;
   const { on, warning } = readCaptureVariable(env);
@@ -32,7 +34,7 @@ export function contentCaptureOf(options: TracingOptions): ContentCapture | unde
   if (warning && options.captureContent === undefined) warnOnce(env, warning);
   const asked = options.captureContent ?? on;
   if (!(asked ?? local.output?.hasViewer)) return undefined;
-  // The SDK would cut a longer value itself, and leave it no JSON.
+  // The SDK would truncate a longer value itself, which would leave invalid JSON.
   const sdkLimit = Number(env.OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT || env.OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT);
   const maxBytes = options.maxContentBytes ?? DEFAULT_MAX_BYTES;
   return new ContentCapture({
@@ -50,9 +52,9 @@ interface CaptureSettings {
   isExported: boolean;
 }
 
-/** Records what was said: on the span within its size limit, and whole in a saved run or the viewer. */
+/** Records content: on the span within its size limit, and in full in a saved run or the viewer. */
 export class ContentCapture {
-  /** False if content is captured for the viewer only. None may then be put on a span. */
+  /** False if content is captured only for the viewer, and so must not be put on a span. */
   readonly isExported: boolean;
   readonly #redact: (text: string) => string;
   readonly #maxBytes: number;
@@ -67,7 +69,7 @@ export class ContentCapture {
     this.#json = new BoundedJson(redact);
   }
 
-  /** Only a plain `true` lets content out, so a function that throws or gives a promise lets none. */
+  /** Only `true` allows capture, so a function that throws or returns a promise captures nothing. */
   allows(ended: () => EndedCall): boolean {
     return !this.#decide || guard('captureContent', () => this.#decide?.(ended())) === true;
   }
@@ -80,17 +82,18 @@ export class ContentCapture {
     });
   }
 
-  /** Saves the request as it leaves, so that the viewer can show it and a killed process does not lose it. */
+  /** Saves the request when it is sent, so that the viewer can show it and a killed process does not lose it. */
   recordRequest(span: Span, attempt: Attempt): void {
     if (this.#decide) return;
     guard('capturing content', () => {
       this.#save(span, requestContent(attempt.call, attempt.ctx, this.#asText));
-      // The body of an HTTP request cannot change. A framework may tell of its request only later.
+      // An HTTP request's body is final. A framework may report its request only later, so that is saved again at the
+      // end.
       if (attempt.request.text !== undefined) savedRequests.add(attempt);
     });
   }
 
-  /** What was sent last, and what came of it. */
+  /** Records the last request that was sent, and the result. */
   recordCall(span: Span, call: Call, ctx: CallContext, ending: Ending<unknown>): void {
     guard('capturing content', () => {
       const last = call.attempts.at(-1);
@@ -110,7 +113,7 @@ export class ContentCapture {
     });
   }
 
-  /** Gives the message that the span's status may have. */
+  /** Returns the message for the span's status, if it may be exported. */
   recordError(span: Span, error: unknown, credential?: () => unknown): string | undefined {
     const message = guard('capturing an error', () => this.#messageOf(error, credential?.()));
     if (this.isExported) return message;
@@ -118,7 +121,7 @@ export class ContentCapture {
     return undefined;
   }
 
-  /** A list of texts, which `write` must redact itself. One that is too long keeps its start. */
+  /** Serialises a list of texts, which `write` must redact itself. A text that is too long keeps its start. */
   ofTexts(write: (redact: (text: string) => string) => string[]): string {
     return this.#json.ofValue(write(this.#redact), this.#maxBytes, withoutEnd);
   }
@@ -158,7 +161,7 @@ export class ContentCapture {
     return this.#json.whole(value, maxBytes) ?? this.#json.ofValue(value, maxBytes);
   }
 
-  /** An error's message is content too: it often quotes the input. One that refuses a key may quote the key. */
+  /** An error message is content too, since it often quotes the input. An authentication error may quote the key. */
   #messageOf(error: unknown, credential: unknown): string | undefined {
     const status = (error as ProviderError | undefined)?.status;
     if (status === 401 || status === 403) return undefined;

@@ -1,13 +1,18 @@
-/* Content that stays on this machine, in a saved run or the viewer. It goes past the span, so it needs no cutting to a span's size. */
+/*
+ * Content that stays on this machine, in a saved run or the viewer. It bypasses the span, so span size limits do not
+ * apply.
+ */
 import type { Span } from '@opentelemetry/api';
 import { shared } from '../../core/util/shared.js';
 import type { ContentField } from '../names.js';
 
 export interface LocalContent {
-  /** The JSON of each message, part or tool. A field replaces what an earlier `LocalContent` of the span had in it. */
+  /**
+   * The JSON of each message, part or tool. Each field replaces the same field of the span's earlier `LocalContent`.
+   */
   lists: Partial<Record<ContentField, string[]>>;
   errorMessage?: string;
-  /** False if it was captured for the viewer only, and may go nowhere else. */
+  /** False if it was captured only for the viewer, and must not be sent anywhere else. */
   isExported: boolean;
 }
 

@@ -2,17 +2,17 @@
 import type { LLMResponse, Message, OtherOutput, Part, ToolDefinition } from '../../core/model.js';
 import { parseKeepingSource } from '../../core/util/json-source.js';
 import { parseJson } from '../../core/util/text.js';
-import { Said } from './bounded-json.js';
+import { Redactable } from './bounded-json.js';
 
 type Block = OtherOutput['block'];
 
-const data = (value: unknown) => (value === undefined ? undefined : new Said(value, true));
+const data = (value: unknown) => (value === undefined ? undefined : new Redactable(value, true));
 
 export function messageShape({ role, content }: Message): object {
   return { role, parts: partShapes(content) };
 }
 
-/** One message for each alternative answer. `unfinished` is the finish reason of an answer that has none. */
+/** One message per alternative answer. `unfinished` is the finish reason to use if the answer has none. */
 export function outputShapes(response: LLMResponse, unfinished?: string): object[] {
   const { reasoning, content, toolCalls, finishReason, metadata } = response;
   const other = (metadata?.otherOutput ?? []) as OtherOutput[];
@@ -39,20 +39,22 @@ export function outputShapes(response: LLMResponse, unfinished?: string): object
 }
 
 export function toolShape({ name, description, parameters, providerData }: ToolDefinition): object {
-  // The rest of a provider's own tool is left out, since it may hold the credentials of an MCP server.
+  // Other fields of a provider-hosted tool are left out, because they may hold an MCP server's credentials.
   if (providerData?.$form === 'hosted') return { type: providerData.type ?? name, name };
   return { type: 'function', name, description: data(description), parameters: data(parameters) };
 }
 
 export function partShapes(content: string | Part[]): object[] {
-  return typeof content === 'string' ? [{ type: 'text', content: new Said(content) }] : content.flatMap(partShape);
+  return typeof content === 'string'
+    ? [{ type: 'text', content: new Redactable(content) }]
+    : content.flatMap(partShape);
 }
 
 function partShape(part: Part): object | [] {
   switch (part.type) {
     case 'text':
     case 'reasoning':
-      return { type: part.type, content: new Said(part.text) };
+      return { type: part.type, content: new Redactable(part.text) };
     case 'tool_call':
       return { type: 'tool_call', id: part.id, name: part.name, arguments: data(part.arguments) };
     case 'tool_result': {
@@ -68,7 +70,7 @@ function partShape(part: Part): object | [] {
       return { type: 'blob', modality: part.modality, mime_type: part.mimeType };
     case 'uri':
       if (part.uri.startsWith('data:')) return { type: 'blob', modality: part.modality, mime_type: part.mimeType };
-      return { type: 'uri', modality: part.modality, uri: new Said(withoutSecrets(part.uri)) };
+      return { type: 'uri', modality: part.modality, uri: new Redactable(withoutSecrets(part.uri)) };
     case 'file':
       return { type: 'file', modality: part.modality, file_id: part.fileId };
     default:
@@ -76,19 +78,24 @@ function partShape(part: Part): object | [] {
   }
 }
 
-/** Whether a tool's result is an error, by Anthropic's, Bedrock's or the AI SDK's own field. Undefined if no field says. */
+/**
+ * Whether a tool result is an error, according to Anthropic's, Bedrock's or the AI SDK's field. Undefined if none is
+ * set.
+ */
 export function errorFlagOf({ is_error, status, output }: Record<string, unknown> = {}): boolean | undefined {
   if (is_error !== undefined) return is_error === true;
   return status === 'error' || status === 'failed' || /^error/.test(Object(output).type) || undefined;
 }
 
-/** A block in a provider's own shape. The providers name their calls and results alike. Others are left out. */
+/**
+ * Converts a provider-specific block. Providers name their call and result types similarly. Unknown types are left out.
+ */
 function blockShape(block: Block): object | [] {
   const { $form, type: given, id, call_id, tool_use_id, name, partial_json, ...rest } = block;
   const type = String(given ?? Object.keys(rest).find((key) => key !== 'thoughtSignature'));
   if (type === 'text' || type === 'reasoning')
     return typeof rest.text === 'string' ? partShape({ type, text: rest.text }) : [];
-  if (type === 'refusal') return { type, content: new Said(rest.refusal) };
+  if (type === 'refusal') return { type, content: new Redactable(rest.refusal) };
   if (type === 'inlineData') {
     const { mimeType } = rest.inlineData as Block;
     return { type: 'blob', modality: String(mimeType).split('/')[0], mime_type: mimeType };
@@ -118,7 +125,7 @@ function blockShape(block: Block): object | [] {
     : [];
 }
 
-/** A URL's query and user info are where keys and signatures go. */
+/** Removes a URL's query and user info, which is where keys and signatures go. */
 export function withoutSecrets(url: string): string {
   return url.replace(/\?.*/s, '').replace(/\/\/[^/]*@/, '//');
 }

@@ -7,7 +7,7 @@ type Row = readonly [unit: BillingUnit, priceKey: string, per: number, within: r
 const tokens = (unit: BillingUnit, ...within: BillingUnit[]): Row => [unit, `${unit}_mtok`, 1e6, within];
 const times = (unit: BillingUnit): Row => [unit, `${unit}_kcount`, 1000, []];
 
-/** Each unit comes before those that it is part of. One without a rate of its own is charged as part of them. */
+/** Each unit is listed before the units that include it. A unit with no rate is charged at the rate of those. */
 const UNITS: readonly Row[] = [
   tokens('cache_write_1h', 'cache_write', 'input'),
   tokens('cache_write_12h', 'cache_write', 'input'),
@@ -28,10 +28,13 @@ const UNITS: readonly Row[] = [
   ['input_characters', 'input_characters_mcount', 1e6, []],
 ];
 
-/** These always cost more than what they are part of. */
+/** These always cost more than an ordinary cache write, so without a rate the cost is only partial. */
 const LONG_CACHE_WRITES: readonly BillingUnit[] = ['cache_write_1h', 'cache_write_12h'];
 
-/** What one request comes to. The list's own `calcPrice` agrees, but takes as long as all of a call's telemetry. */
+/**
+ * The cost of one request. The price list's `calcPrice` gives the same result, but is as slow as all of a call's
+ * telemetry.
+ */
 export function charge(price: ModelPrice, usage: Usage, units?: Billing['units']): Cost {
   const promptTokens = usage.inputTokens ?? 0;
   const left: NonNullable<Billing['units']> = {

@@ -7,7 +7,10 @@ import { charge } from './charge.js';
 import { ownPrice, type Prices } from './own-prices.js';
 import { findListing, type PriceQuery } from './price-list.js';
 
-/** By the user's prices, else the provider's own bill, else the list. Undefined if the usage or the price is unknown. */
+/**
+ * Uses the user's prices, else the provider's own bill, else the price list. Undefined if the usage or the price is
+ * unknown.
+ */
 export function costOf(call: Call, config: LLMConfig | undefined, report: Report | undefined, prices?: Prices) {
   const cost = report && guard('pricing', () => priced(call, config, report, prices));
   return cost && Number.isFinite(cost.usd) ? cost : undefined;
@@ -42,14 +45,14 @@ function priced(call: Call, config: LLMConfig | undefined, report: Report, price
       ofRequest(each.model ?? answering, each.usage, index === 0 ? units : undefined),
     ),
   );
-  // None of what was used has a rate.
+  // Nothing that was used has a rate.
   if (cost?.partial && cost.usd === 0) return undefined;
   return cost && unlisted === 'extra' ? { usd: cost.usd, partial: true } : cost;
 }
 
 /**
- * An ARN on Bedrock ends in the name of its model, unless it is an application inference profile. Then only the reply
- * names the model, and nothing says whether the profile is global, at the maker's rates, or regional.
+ * A Bedrock ARN ends in the model's name, unless it is an application inference profile. In that case only the response
+ * names the model, and we cannot tell whether the profile is global (at the maker's rates) or regional.
  */
 function behindArn(query: PriceQuery, replyModel: string | undefined): PriceQuery {
   if (!query.model.startsWith('arn:')) return query;
@@ -59,7 +62,7 @@ function behindArn(query: PriceQuery, replyModel: string | undefined): PriceQuer
   return { ...query, provider: undefined, url: undefined, model: replyModel, isRegionUnknown: true };
 }
 
-/** The sum of the costs that are known, which is partial if any is not. */
+/** The sum of the known costs. It is partial if any cost is unknown or partial. */
 function total(costs: readonly (Cost | undefined)[]): Cost | undefined {
   if (costs.length < 2 || costs.every((cost) => !cost)) return costs[0];
   return {
@@ -70,7 +73,7 @@ function total(costs: readonly (Cost | undefined)[]): Cost | undefined {
 
 const keptCosts = new WeakMap<Attempt, { prices: Prices | undefined; cost: Cost | undefined }>();
 
-/** The span and each recorder ask for it, so that of an attempt which has ended is kept. */
+/** Memoised once the attempt has ended, because the span and every recorder ask for it. */
 export function costOfAttempt(attempt: Attempt, prices: Prices | undefined): Cost | undefined {
   const kept = keptCosts.get(attempt);
   if (kept && kept.prices === prices) return kept.cost;
@@ -79,7 +82,9 @@ export function costOfAttempt(attempt: Attempt, prices: Prices | undefined): Cos
   return cost;
 }
 
-/** A stream that is left or breaks has reported only some of its output, or none. An estimate makes up for that. */
+/**
+ * An abandoned or broken stream has reported only some of its output, so its cost is partial unless it was estimated.
+ */
 function costSoFar(attempt: Attempt, prices: Prices | undefined): Cost | undefined {
   const report = attempt.report();
   const cost = costOf(attempt.call, attempt.request.config, report, prices);
@@ -91,7 +96,7 @@ export function costOfAttempts(attempts: readonly Attempt[], prices: Prices | un
   return total(attempts.filter(({ mayBeBilled }) => mayBeBilled).map((each) => costOfAttempt(each, prices)));
 }
 
-/** What a call would have cost, had the cache not answered it. */
+/** What a call would have cost if the cache had not answered it. */
 export function savingOf(
   call: Call,
   { source, delegated }: CallSummary,

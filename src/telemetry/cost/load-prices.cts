@@ -1,4 +1,5 @@
-// CommonJS, as only `require` is lazy, synchronous and seen by bundlers all at once. The data takes 80 ms to load.
+// This file is CommonJS because only `require` is lazy, synchronous and visible to bundlers. The data takes 80 ms to
+// load.
 export = function loadPrices(): typeof import('@pydantic/genai-prices') {
   return require('@pydantic/genai-prices');
 };

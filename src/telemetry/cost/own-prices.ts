@@ -4,19 +4,19 @@ import { knownOptions, nonNegative, optional, record } from '../../core/util/che
 /** In US dollars per million tokens. */
 export interface Price {
   input: number;
-  /** An embedding model needs none. */
+  /** Not needed for an embedding model. */
   output?: number;
   /** Default: `input`. */
   cacheRead?: number;
   /** Default: `input`. */
   cacheCreation?: number;
-  /** For a write that is kept longer than usual: Anthropic's for an hour, OpenAI's for 12 hours. */
+  /** For a cache write with a long lifetime: one hour at Anthropic, 12 hours at OpenAI. */
   longCacheCreation?: number;
-  /** Per thousand searches of the web by the provider's own tool. */
+  /** Per thousand calls of the provider's web search tool. */
   webSearch?: number;
-  /** Per thousand searches of files by the provider's own tool. */
+  /** Per thousand calls of the provider's file search tool. */
   fileSearch?: number;
-  /** Per thousand search units of a reranker that counts those, as Cohere's does. */
+  /** Per thousand search units, for a reranker that bills by them, such as Cohere's. */
   rerank?: number;
   /** Per minute of audio, for a transcription that is billed by its length. */
   audioMinute?: number;
@@ -24,7 +24,7 @@ export interface Price {
   characters?: number;
 }
 
-/** By the model's name, as the request or the response has it. A `*` stands for any text. */
+/** Keyed by the model name in the request or the response. A `*` matches any text. */
 export type Prices = Readonly<Record<string, Price>>;
 
 const OPTIONAL_RATES = [
@@ -49,7 +49,9 @@ export function checkPrices(name: string, prices: Prices): Prices {
   return prices;
 }
 
-/** The price of the first model that has one. An exact name comes before a pattern, and a longer pattern first. */
+/**
+ * The price of the first model that has one. An exact name beats a pattern, and a longer pattern beats a shorter one.
+ */
 export function ownPrice(prices: Prices, models: readonly string[]): ModelPrice | undefined {
   const name =
     models.find((model) => Object.hasOwn(prices, model)) ??

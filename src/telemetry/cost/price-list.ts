@@ -20,7 +20,9 @@ interface Listing {
   isLowerBound?: boolean;
 }
 
-/** A look-up costs as much as all the rest of a call's telemetry. Some prices change with the hour, hence the TTL. */
+/**
+ * Cached, since a lookup is as slow as the rest of a call's telemetry. The TTL is for prices that vary by time of day.
+ */
 const found = new LRUCache<string, Listing | false>({ max: 1000, ttl: 60_000, ttlResolution: 0 });
 
 /** From the bundled list, else the table of models. Undefined if neither has that model, provider and service tier. */
@@ -38,13 +40,13 @@ export function listedPrice(query: PriceQuery): ModelPrice | undefined {
   return findListing(query)?.price;
 }
 
-/** Vercel's gateway calls a model `maker/model`, and charges the maker's rates. */
+/** Vercel's gateway names models `maker/model`, and charges the maker's rates. */
 function atItsMaker(query: PriceQuery): PriceQuery {
   const [, provider, model] = /^([^/]+)\/(.+)$/.exec(query.model) ?? [];
   return model ? { ...query, provider, model, url: undefined } : query;
 }
 
-/** OpenAI's and Vertex's. On Bedrock the region is part of the model's name, and so of the list's price. */
+/** OpenAI's and Vertex's regional hosts. On Bedrock the region is in the model name, so the list already prices it. */
 const REGIONAL_ENDPOINT =
   /^\w+:\/\/(?:[\w-]+\.api\.openai\.com|(?:[\w-]+-aiplatform|aiplatform\.\w+\.rep)\.googleapis\.com)[:/]/;
 
@@ -68,13 +70,16 @@ const PROVIDER_IDS: Record<string, string> = {
   x_ai: 'x-ai',
 };
 
-/** Models that only their maker serves, perhaps behind a gateway's prefix. An open one may well run for free. */
+/**
+ * Proprietary models, with any gateway prefix. We assume the maker's price only for these, since an open model may be
+ * free.
+ */
 const CLOSED_MODEL = /(?<=^|\/)(?:gpt-(?!oss)|o\d|claude-|gemini-|grok-|text-embedding-|whisper-1$|tts-1)[^/]*$/;
 
-/** An unknown host goes by one of these names, after its format. It may serve any maker's models. */
+/** An unknown host is named after the owner of its wire format, but it may serve any maker's models. */
 const FORMAT_OWNERS = ['openai', 'anthropic', 'google'];
 
-/** The providers' names for the tier that is charged at the standard rates. Any other needs rates of its own. */
+/** The providers' names for the service tier with standard rates. Any other tier needs its own rates. */
 const STANDARD_TIER = /^(?:(?:service_tier|traffic_type)_)?(?:default|standard|auto|on_demand|unspecified)$/;
 
 function globalPrice({ provider, url, model, serviceTier }: PriceQuery): ModelPrice | undefined {

@@ -4,7 +4,7 @@ import { nonBlank } from '../../core/util/check.js';
 import { shared } from '../../core/util/shared.js';
 import { checkPrices, type Prices } from './own-prices.js';
 
-/** A file is read when the options that name it are checked, so that no call has to. */
+/** Price files are read when the options are validated, so that no call has to read one. */
 const loaded = shared('price-files', () => new Map<string, Prices>());
 
 export function loadPricesFile(name: string, file: string | URL): string | URL {
@@ -19,7 +19,7 @@ export function loadPricesFile(name: string, file: string | URL): string | URL {
   return file;
 }
 
-/** Those of the file, and over them those that are given in code. */
+/** The file's prices, overridden by the prices given in code. */
 export function pricesIn({ prices, pricesFile }: { prices?: Prices; pricesFile?: string | URL }): Prices | undefined {
   return mergePrices(prices, pricesFile === undefined ? undefined : loaded.get(String(pricesFile)));
 }

@@ -1,9 +1,9 @@
 import type { CacheRule } from '../../core/models/model-facts.js';
 
-/** For a model that is not listed, once its replies have shown that it caches. */
+/** The rule for a model that is not in the table, once its responses have shown that it caches. */
 export const USUAL_RULE: CacheRule = { minTokens: 1024, lifetimeSeconds: 300 };
 
-/** The fields of a request, beside the model, the tools and the messages, that a cached prefix depends on. */
+/** The request fields, other than the model, the tools and the messages, that a cached prefix depends on. */
 export const CACHED_SETTINGS = [
   'prompt_cache_key',
   'tool_choice',
@@ -20,5 +20,5 @@ export const CACHED_SETTINGS = [
   'additionalModelRequestFields',
 ];
 
-/** The fields that ask for caching: Anthropic's, the AI SDK's, Bedrock's and OpenAI's. They are no part of the prefix. */
+/** The cache markers of Anthropic, the AI SDK, Bedrock and OpenAI. They are not part of the cached prefix. */
 export const MARKERS = ['cache_control', 'cacheControl', 'cachePoint', 'prompt_cache_breakpoint'];

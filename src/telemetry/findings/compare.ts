@@ -1,15 +1,15 @@
 /* Finds the earlier request that a new one follows on from, and the first place where the two differ. */
-import type { Sent } from './history.js';
+import type { SentRequest } from './history.js';
 import { type Outline, type Section, sizeOf } from './outline.js';
 import { areAlike } from './system-print.js';
 
 export interface Comparison {
-  before: Sent;
-  /** Whether the new request is the next of the same conversation. Else the two share a prompt, and no more. */
+  before: SentRequest;
+  /** True if the new request continues the same conversation. Otherwise the two only share a prompt. */
   continues: boolean;
-  /** Undefined if the new request only adds to the old. */
+  /** The first place where they differ. Undefined if the new request only appends to the old one. */
   where: string | undefined;
-  /** In characters: what the two have in common before that place, and what is sent again from there on. */
+  /** In characters: the shared prefix before that place, and the unchanged content that is sent again after it. */
   common: number;
   resent: number;
 }
@@ -18,14 +18,16 @@ const hashesOf = (sections: readonly Section[]) => new Set(sections.map(({ hash 
 const sharedSize = (sections: readonly Section[], hashes: Set<number>) =>
   sizeOf(sections.filter(({ hash }) => hashes.has(hash)));
 
-/** A text with a small change in it is still about as long. */
-const areAsLong = (a: Section | undefined, b: Section | undefined) =>
+/** Whether two sections have about the same length, as they do after a small edit. */
+const haveSimilarLength = (a: Section | undefined, b: Section | undefined) =>
   a !== undefined && b !== undefined && Math.abs(a.size - b.size) <= a.size / 10;
 
-/** The closest of the requests that had been answered when this one left. A cache has nothing of the others. */
-export function closestTo(now: Sent, threads: readonly Sent[]): Comparison | undefined {
+/**
+ * The most similar request that had been answered when this one was sent. Later ones cannot be in the provider's cache.
+ */
+export function closestTo(now: SentRequest, threads: readonly SentRequest[]): Comparison | undefined {
   const hashes = hashesOf(now.outline.messages);
-  let best: { before: Sent; continues: boolean; difference: Difference; score: number } | undefined;
+  let best: { before: SentRequest; continues: boolean; difference: Difference; score: number } | undefined;
   for (const before of threads) {
     if (before.endedAt > now.startedAt || before.provider !== now.provider) continue;
     if (best && areEqual(best.before, before)) continue;
@@ -44,31 +46,31 @@ export function closestTo(now: Sent, threads: readonly Sent[]): Comparison | und
   return { before, continues, where, common, resent: where ? resentFrom(difference, before.outline, now.outline) : 0 };
 }
 
-const areEqual = (a: Sent, b: Sent) =>
+const areEqual = (a: SentRequest, b: SentRequest) =>
   a.outline.hash === b.outline.hash && a.model === b.model && !changedSetting(a.outline, b.outline);
 
 /**
- * Whether something has been added after the last message of `before`, or after a slightly changed copy of it. Pages,
- * documents under one instruction and questions on the same examples have messages in common too, but add nothing.
+ * Whether the new request adds something after the last message of `before`, or after a slightly edited copy of it.
+ * Shared messages are not enough: separate requests with the same instruction or examples share messages too.
  */
 function isContinued({ messages }: Outline, now: Outline, hashes: Set<number>): boolean {
   const last = messages.at(-1);
   if (!last) return false;
   const isLonger = now.messages.length > messages.length;
   if (hashes.has(last.hash)) return isLonger || now.messages.at(-1)?.hash !== last.hash;
-  if (!isLonger || messages.length === 1 || !areAsLong(last, now.messages[messages.length - 1])) return false;
+  if (!isLonger || messages.length === 1 || !haveSimilarLength(last, now.messages[messages.length - 1])) return false;
   return messages.every((message) => message === last || hashes.has(message.hash));
 }
 
 const LEVELS = ['tools', 'system', 'messages'] as const;
 
 interface Difference extends Pick<Comparison, 'where' | 'common'> {
-  /** The place, in `LEVELS` and in that level's list. */
+  /** The position of the difference: an index into `LEVELS`, and an index into that level's list. */
   level: number;
   index: number;
 }
 
-function differenceOf(before: Sent, now: Sent): Difference {
+function differenceOf(before: SentRequest, now: SentRequest): Difference {
   const [old, outline] = [before.outline, now.outline];
   let common = 0;
   if (before.model !== now.model) return { where: 'model', common, level: 0, index: 0 };
@@ -89,12 +91,14 @@ function differenceOf(before: Sent, now: Sent): Difference {
   return { where: undefined, common, level: LEVELS.length, index: 0 };
 }
 
-/** What is as it was, or is the changed section itself and much as long, could have come from the cache. */
+/**
+ * The size of what could have come from the cache: unchanged sections, and edited sections of about the same length.
+ */
 function resentFrom({ level, index }: Difference, old: Outline, outline: Outline): number {
   const known = hashesOf(LEVELS.flatMap((name) => old[name]));
   const isResent = (name: (typeof LEVELS)[number]) => (section: Section, at: number) =>
     known.has(section.hash) ||
-    (at < old[name].length && (name !== 'messages' || at === index) && areAsLong(old[name][at], section));
+    (at < old[name].length && (name !== 'messages' || at === index) && haveSimilarLength(old[name][at], section));
   const rest = LEVELS.slice(level).map((name, depth) =>
     outline[name].filter(isResent(name)).slice(depth === 0 ? index : 0),
   );

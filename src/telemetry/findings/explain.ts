@@ -9,11 +9,11 @@ import { EVENT, EVENT_ATTRIBUTE } from '../events.js';
 import { ATTRIBUTE } from '../names.js';
 import { set } from '../spans/attributes.js';
 import { type Comparison, closestTo } from './compare.js';
-import { type Finding, UNSPENT } from './finding.js';
-import { type History, runOf, type Sent, withHistory } from './history.js';
+import { type Finding, NO_USAGE } from './finding.js';
+import { type History, runOf, type SentRequest, withHistory } from './history.js';
 import { instructionsIn, type Outline, outlineOf, sharesOf } from './outline.js';
 import { inferredMiss, statedMiss, unusedCacheOf } from './prompt-cache.js';
-import { printOf } from './system-print.js';
+import { fingerprintOf } from './system-print.js';
 import { largeResultIn, toolLoopIn } from './tools.js';
 
 export { describePrompt } from './prompt/attributes.js';
@@ -25,17 +25,19 @@ const CONTEXT = [
   ATTRIBUTE.contextToolResultsTokens,
 ];
 
-/** Of the calls that have had an answer: a middleware that asks twice means to, and its span adds both up. */
+/**
+ * Token shares of the call's earlier answers. A middleware that asks twice does so on purpose, and the span sums both.
+ */
 const sharesSoFar = new WeakMap<Call, number[]>();
 
-/** Puts on the call's span where its input tokens went, and reports what it wasted. */
+/** Adds the breakdown of input tokens to the call's span, and reports the call's findings. */
 export function explain(call: Call, answer: AnsweredRequest): void {
   const prompt = call.adapterFor(answer.ctx).prompt(answer.ctx, Infinity);
   const { metadata } = answer.report;
   const usage = countedUsage(answer.report) ?? {};
   const stated = metadata?.cacheMiss as CacheMiss | undefined;
   const findings = [truncationOf(answer)];
-  // What a provider keeps of a conversation is in its count, and not in the request.
+  // If the provider stores the conversation, its token count includes history that is not in the request.
   if (prompt.messages.length === 0 || prompt.isPartial || usage.inputTokens === undefined) {
     report(call, answer, [statedMiss(stated), toolLoopIn(prompt.messages), ...findings]);
     return;
@@ -69,10 +71,10 @@ export function explain(call: Call, answer: AnsweredRequest): void {
 }
 
 /**
- * An inferred run ends with each answer, so the next may go on with the same conversation. The runs of `wrapAgent` are
- * separate jobs, and only a system prompt that changes between them is a finding.
+ * An inferred run ends with each answer, so the next run may continue the same conversation. `wrapAgent` runs are
+ * separate jobs, so between them only a changed system prompt is a finding.
  */
-function acrossRuns({ scope }: Call, now: Sent, ofOtherRuns: History | undefined): Comparison | undefined {
+function acrossRuns({ scope }: Call, now: SentRequest, ofOtherRuns: History | undefined): Comparison | undefined {
   const comparison = ofOtherRuns && closestTo(now, ofOtherRuns.threads);
   return !scope.agent || comparison?.where === 'system' ? comparison : undefined;
 }
@@ -85,10 +87,10 @@ function sentOf(
   outline: Outline,
   systemText: string,
   history: History,
-): Sent {
-  const hasSameSystem = ({ outline: { system } }: Sent) =>
+): SentRequest {
+  const hasSameSystem = ({ outline: { system } }: SentRequest) =>
     system.length === outline.system.length && system.every(({ hash }, index) => hash === outline.system[index]?.hash);
-  const system = history.threads.find(hasSameSystem)?.system ?? printOf(systemText);
+  const system = history.threads.find(hasSameSystem)?.system ?? fingerprintOf(systemText);
   return {
     provider: config?.provider,
     model: config?.model ?? '',
@@ -117,18 +119,18 @@ function requestKeyOf(
   return `${run} ${outline.hash} ${outline.size} ${crc32(rest)}`;
 }
 
-function repeated({ model }: Sent): Finding {
+function repeated({ model }: SentRequest): Finding {
   return {
     kind: 'repeated_call',
     where: model || 'unknown',
     detail: 'keep the first answer, or add a CacheMiddleware',
-    fixed: UNSPENT,
+    usageIfFixed: NO_USAGE,
   };
 }
 
 const LIMIT = /"(max_(?:completion_|output_)?tokens|max(?:Output)?Tokens|num_predict)"\s*:\s*\d/;
 
-/** A limit of one token is a way to ask for a label. */
+/** A limit of one token is deliberate (it asks for a label), so it is not a finding. */
 function truncationOf({ config, report, body }: AnsweredRequest): Finding | undefined {
   if (report.finishReason !== 'length' || config?.maxTokens === 1) return undefined;
   const isWindow = /context_window|model_length/.test(String(report.metadata?.finishReasons));
@@ -142,7 +144,7 @@ function truncationOf({ config, report, body }: AnsweredRequest): Finding | unde
   };
 }
 
-/** Each finding claims what fixing it saves of the cost that those before it have left, so no money is claimed twice. */
+/** Each finding's waste is computed after applying the fixes of the earlier findings, so no money is counted twice. */
 function report(call: Call, { ctx, config, report: said }: AnsweredRequest, candidates: (Finding | undefined)[]): void {
   const findings = candidates.filter((finding) => finding !== undefined);
   if (findings.length === 0) return;
@@ -154,16 +156,20 @@ function report(call: Call, { ctx, config, report: said }: AnsweredRequest, cand
   // The provider's own bill may be below the list's price.
   const discount = listed && billed !== undefined ? Math.min(1, billed / listed) : undefined;
 
-  const wasteOf = (fixed: NonNullable<Finding['fixed']>) => {
-    const unmended = listPrice(usage) ?? 0;
-    usage = fixed(usage);
-    if (discount !== undefined) return discount * Math.max(0, unmended - (listPrice(usage) ?? 0));
-    return fixed === UNSPENT && listed === undefined ? billed : undefined;
+  const wasteOf = (usageIfFixed: NonNullable<Finding['usageIfFixed']>) => {
+    const costBeforeFix = listPrice(usage) ?? 0;
+    usage = usageIfFixed(usage);
+    if (discount !== undefined) return discount * Math.max(0, costBeforeFix - (listPrice(usage) ?? 0));
+    return usageIfFixed === NO_USAGE && listed === undefined ? billed : undefined;
   };
-  for (const { kind, where, detail, fixed } of findings) {
+  for (const { kind, where, detail, usageIfFixed } of findings) {
     const attributes: Attributes = { [EVENT_ATTRIBUTE.findingKind]: kind, [EVENT_ATTRIBUTE.findingWhere]: where };
     set(attributes, EVENT_ATTRIBUTE.findingDetail, detail);
-    set(attributes, EVENT_ATTRIBUTE.findingWasted, fixed && !estimateIn(said) ? wasteOf(fixed) : undefined);
+    set(
+      attributes,
+      EVENT_ATTRIBUTE.findingWasted,
+      usageIfFixed && !estimateIn(said) ? wasteOf(usageIfFixed) : undefined,
+    );
     emit(ctx, EVENT.finding, attributes);
   }
 }

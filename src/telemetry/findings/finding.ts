@@ -8,16 +8,16 @@ export type FindingKind =
   | 'large_tool_result'
   | 'output_truncated';
 
-/** It holds places, names and sizes, and never content. */
+/** A finding holds positions, names and sizes, but never content. */
 export interface Finding {
   kind: FindingKind;
   where: string;
   detail?: string;
-  /** The call's usage, had this fault been fixed. The difference in price is the waste. */
-  fixed?(usage: Usage): Usage;
+  /** Returns the usage that the call would have had with this problem fixed. The difference in price is the waste. */
+  usageIfFixed?(usage: Usage): Usage;
 }
 
-/** The usage with `tokens` more of its input read from the cache, and so not written to it. */
+/** The usage if `tokens` more input tokens had been read from the cache instead of written to it. */
 export function withCacheRead(usage: Usage, tokens: number): Usage {
   const { inputTokens = 0, cacheReadTokens = 0, cacheCreationTokens = 0, cacheCreation1hTokens = 0 } = usage;
   const moved = Math.min(tokens, inputTokens - cacheReadTokens);
@@ -31,5 +31,5 @@ export function withCacheRead(usage: Usage, tokens: number): Usage {
   };
 }
 
-/** For a call that need not have been made. */
-export const UNSPENT = (): Usage => ({ inputTokens: 0, outputTokens: 0 });
+/** The fix for a call that was unnecessary: it would have used no tokens. */
+export const NO_USAGE = (): Usage => ({ inputTokens: 0, outputTokens: 0 });

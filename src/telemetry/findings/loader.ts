@@ -1,4 +1,4 @@
-/* The findings are loaded only for an app that asks for them. */
+/* The findings code is loaded lazily, only if the app turns on `explain`. */
 import type { Call } from '../../call/call.js';
 import type { AnsweredRequest } from '../../call/report.js';
 import { guard, reportFault } from '../../core/diagnostics.js';
@@ -13,12 +13,12 @@ interface Explain {
 let explain: Explain | undefined;
 let loading: Promise<void> | undefined;
 
-/** For an entry point that has loaded them already, so that not even the first call waits. */
+/** For an entry point that has already imported the code, so that the first call does not wait for it. */
 export function useExplain(loaded: Explain): void {
   explain = loaded;
 }
 
-/** Undefined once they are there. */
+/** Returns undefined if the code is already loaded. */
 export function loadExplain(): Promise<void> | undefined {
   if (explain) return undefined;
   loading ??= import('./explain.js').then(
@@ -35,7 +35,7 @@ export function explainAnswer(call: Call, answer: AnsweredRequest): void {
   guard('explaining a call', () => explain?.explain(call, answer));
 }
 
-/** For every call, also one that failed or that a cache or a recording answered. */
+/** Called for every call, even one that failed or was answered by a cache or a recording. */
 export function explainPrompt(call: Call, ctx: CallContext, content: TextCapture | undefined): void {
   guard('describing a prompt', () => explain?.describePrompt(call, ctx, content));
 }

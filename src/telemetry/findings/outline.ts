@@ -8,7 +8,7 @@ import { CACHED_SETTINGS, MARKERS } from './cache-rules.js';
 export interface Section {
   hash: number;
   size: number;
-  /** The part of `size` that is tools' results. */
+  /** The part of `size` that is tool results. */
   results: number;
 }
 
@@ -16,17 +16,17 @@ export interface Outline {
   tools: Section[];
   system: Section[];
   messages: Section[];
-  /** The place of `messages[0]` in the request's own list. */
+  /** The index of `messages[0]` in the request's own list. */
   firstIndex: number;
   settings: Map<string, number>;
   size: number;
-  /** Of all of it. */
+  /** The hash of the whole outline. */
   hash: number;
 }
 
-/** An image is billed by what it shows, and not by its bytes. A thousand tokens is typical. */
+/** An image's token count does not depend on its size in bytes. A thousand tokens is typical. */
 const ATTACHMENT_SIZE = 4000;
-/** For a message's role and the marks around it. */
+/** The overhead of a message's role and delimiters. */
 const MESSAGE_SIZE = 16;
 
 export const mix = (hash: number, more: number) => Math.imul(hash ^ (hash >>> 15) ^ more, 0x9e3779b1) >>> 0;
@@ -66,7 +66,9 @@ function messageSection({ role, content, providerData }: Message): Section {
   return section;
 }
 
-/** A string and a list of one text come out the same: a marker that moves often turns one into the other. */
+/**
+ * A string and a list with one text part hash the same, because moving a cache marker often turns one into the other.
+ */
 export function addContent(section: Section, content: Message['content']): Section {
   if (typeof content === 'string') addText(section, content);
   else for (const part of content) addPart(section, part);
@@ -96,7 +98,7 @@ function addPart(section: Section, part: Part): void {
 
 const isEmpty = (value: unknown) => value instanceof Object && Object.keys(value).length === 0;
 
-/** Without markers, and without what held nothing else. */
+/** Removes cache markers, and objects that contained nothing else. */
 function unmarked(value: unknown): unknown {
   if (!(value instanceof Object) || Array.isArray(value)) return value;
   const fields = Object.entries(value).filter(([name]) => name !== '$form' && !MARKERS.includes(name));
@@ -114,7 +116,7 @@ function withLeftovers(hash: number, providerData: object | undefined): number {
   return providerData ? crc32(leftoversOf(providerData), hash) : hash;
 }
 
-/** The input tokens, shared out by size: tools, system, messages and tools' results. They add up exactly. */
+/** Divides the input tokens by size among tools, system, messages and tool results. The shares add up exactly. */
 export function sharesOf({ tools, system, messages, size }: Outline, inputTokens: number): number[] {
   const results = messages.reduce((sum, section) => sum + section.results, 0);
   let [sizeSoFar, tokensSoFar] = [0, 0];

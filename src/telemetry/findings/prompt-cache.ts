@@ -4,7 +4,7 @@ import { factsOf } from '../../core/models/table.js';
 import { MARKERS, USUAL_RULE } from './cache-rules.js';
 import type { Comparison } from './compare.js';
 import { type Finding, withCacheRead } from './finding.js';
-import type { Sent } from './history.js';
+import type { SentRequest } from './history.js';
 import { sizeOf } from './outline.js';
 import { placeOfChange } from './system-print.js';
 
@@ -14,14 +14,14 @@ const HOUR = 3600;
 const MARKER = new RegExp(`"(?:${MARKERS.join('|')})"\\s*:\\s*[{t]`);
 const EXPLICIT_MODE = /"prompt_cache_options"\s*:\s*\{[^}]*"mode"\s*:\s*"explicit"/;
 
-const tokensIn = ({ usage, outline }: Sent, size: number) =>
+const tokensIn = ({ usage, outline }: SentRequest, size: number) =>
   Math.round(((usage.inputTokens ?? 0) * size) / outline.size);
-const cachedBy = ({ usage }: Sent) => (usage.cacheReadTokens ?? 0) + (usage.cacheCreationTokens ?? 0);
+const cachedBy = ({ usage }: SentRequest) => (usage.cacheReadTokens ?? 0) + (usage.cacheCreationTokens ?? 0);
 
-/** The miss that the provider itself states, if it does; else the one that we have `found`. */
+/** The cache miss that the provider reported, or else the one that we `found`. */
 export function statedMiss(stated: CacheMiss | undefined, found?: Finding): Finding | undefined {
   if (!stated || stated.tokens < SMALLEST_LOSS) return found;
-  // Ours names the very tool or message, where the provider names the kind.
+  // Prefer our location: it names the exact tool or message, while the provider names only the kind.
   const ours = found?.where.startsWith(stated.where) ? found : undefined;
   return miss(
     ours?.where ?? stated.where,
@@ -31,13 +31,17 @@ export function statedMiss(stated: CacheMiss | undefined, found?: Finding): Find
 }
 
 function miss(where: string, detail: string, lostTokens: number): Finding {
-  return { kind: 'prompt_cache_miss', where, detail, fixed: (usage) => withCacheRead(usage, lostTokens) };
+  return { kind: 'prompt_cache_miss', where, detail, usageIfFixed: (usage) => withCacheRead(usage, lostTokens) };
 }
 
-/** Only a miss that the usage confirms. `systemText` is that of the new request. */
-export function inferredMiss(now: Sent, { before, continues, where, common, resent }: Comparison, systemText: string) {
+/** Reports a miss only if the usage confirms it. `systemText` is the new request's system prompt. */
+export function inferredMiss(
+  now: SentRequest,
+  { before, continues, where, common, resent }: Comparison,
+  systemText: string,
+) {
   const rule = factsOf(before.model).cache ?? (cachedBy(before) > 0 ? USUAL_RULE : undefined);
-  // Google leaves out a count of 0. From any other, no count says nothing, unless it has given one before.
+  // Google omits a count of 0. For other providers, a missing count means 0 only if they reported one before.
   const read = now.usage.cacheReadTokens ?? (now.provider?.startsWith('gcp.') || cachedBy(before) > 0 ? 0 : undefined);
   if (!rule || read === undefined || isCacheUnused(rule, now)) return undefined;
   if (!continues && where !== undefined && where !== 'system' && !areReordered(before, now)) return undefined;
@@ -55,35 +59,39 @@ export function inferredMiss(now: Sent, { before, continues, where, common, rese
       lost,
     );
   }
-  // What follows the last marker was never cached, and a provider that read past the change has not missed for it.
+  // Content after the last marker was never cached, so a change there, or one with little after it, causes no miss.
   const untilChange = tokensIn(now, common);
   if (stored - untilChange < SMALLEST_LOSS || tokensIn(now, resent) < SMALLEST_LOSS) return undefined;
-  // Another model has a cache of its own, so there is no price at which this call could have been had.
+  // Each model has its own cache, so this miss was unavoidable and has no wasted cost.
   if (where === 'model')
-    return { ...miss(where, 'model changes, and the new one has nothing cached', 0), fixed: undefined };
+    return { ...miss(where, 'model changes, and the new one has nothing cached', 0), usageIfFixed: undefined };
   if (where !== 'system') return miss(where, `${where} changes; ${adviceFor(where, now.model)}`, lost);
   const { at, isExact } = placeOfChange(before.system, now.system, systemText);
   const advice = betterPlace(rule, tokensIn(now, systemText.length - at) < SMALLEST_LOSS);
   return miss(where, `system changes ${isExact ? 'at' : 'after'} character ${at}; move what changes ${advice}`, lost);
 }
 
-/** A model that caches by itself reports what it writes, so a count of 0 shows that the request has turned that off. */
-function isCacheUnused({ onRequest, atMessageEnds }: CacheRule, sent: Sent): boolean {
+/**
+ * A model with automatic caching reports its cache writes, so a count of 0 means that the request turned caching off.
+ */
+function isCacheUnused({ onRequest, atMessageEnds }: CacheRule, sent: SentRequest): boolean {
   return cachedBy(sent) === 0 && Boolean(onRequest || (atMessageEnds && sent.usage.cacheCreationTokens === 0));
 }
 
-/** The end of the system prompt is no better a place where only whole blocks or messages are looked up. */
+/**
+ * If the provider looks up only whole blocks or messages, moving text to the end of the system prompt does not help.
+ */
 function betterPlace({ onRequest, atMessageEnds }: CacheRule, isAtEnd: boolean): string {
   if (onRequest || atMessageEnds) return 'after the cache marker, or into a later message';
   return isAtEnd ? 'into the last message' : 'to the end';
 }
 
-function areReordered(...both: Sent[]): boolean {
+function areReordered(...both: SentRequest[]): boolean {
   const [a = [], b = []] = both.map(({ outline }) => outline.tools.map(({ hash }) => hash));
   return a.join() !== b.join() && a.sort().join() === b.sort().join();
 }
 
-function lifetimeOf(rule: CacheRule, { usage }: Sent): number {
+function lifetimeOf(rule: CacheRule, { usage }: SentRequest): number {
   if (usage.cacheCreation12hTokens) return 12 * HOUR;
   return usage.cacheCreation1hTokens ? HOUR : rule.lifetimeSeconds;
 }
@@ -93,12 +101,15 @@ function adviceFor(where: string, model: string): string {
   if (!where.startsWith('messages')) return 'keep it the same within a run';
   return factsOf(model).bindsThinking
     ? 'only add to the history, since this model can refuse a request in which anything before a thinking block has changed'
-    : 'only add to the history, or trim it seldom';
+    : 'only add to the history, or trim it less often';
 }
 
-/** `body` is the request as it was sent. An explicit chain has none, and its handler may add markers of its own. */
+/**
+ * `body` is the request as sent. It is undefined in an explicit chain, whose handler may add markers that we cannot
+ * see.
+ */
 export function unusedCacheOf(
-  now: Sent,
+  now: SentRequest,
   comparison: Comparison | undefined,
   body: string | undefined,
 ): Finding | undefined {
@@ -110,9 +121,9 @@ export function unusedCacheOf(
   if (tokens < rule.minTokens || now.startedAt - before.startedAt > rule.lifetimeSeconds || MARKER.test(body))
     return undefined;
   now.cacheable = tokens;
-  // A write costs more than plain input, and that is taken off what the reads would have saved.
+  // A cache write costs more than plain input, so the extra cost is subtracted from the saving.
   const written = Math.min(Math.max(0, tokens - (before.cacheable ?? 0)), (now.usage.inputTokens ?? 0) - tokens);
-  // A conversation that only grows is cached whole by a marker that follows its end.
+  // If the conversation only grows, a marker that always moves to the last message caches all of it.
   const grows = continues && comparison.where === undefined;
   const { firstIndex, messages } = now.outline;
   const where = grows ? `messages[${firstIndex + messages.length - 1}]` : placeOfMarker(now, common);
@@ -121,12 +132,12 @@ export function unusedCacheOf(
     kind: 'prompt_cache_unused',
     where,
     detail: `${tokens.toLocaleString('en')} tokens are sent again with no cache marker; put one on ${place}`,
-    fixed: (usage) => ({ ...withCacheRead(usage, tokens), cacheCreationTokens: written }),
+    usageIfFixed: (usage) => ({ ...withCacheRead(usage, tokens), cacheCreationTokens: written }),
   };
 }
 
-/** The end of the tools and the system prompt if they are most of what is sent again, else the last such message. */
-function placeOfMarker({ outline: { tools, system, messages, firstIndex } }: Sent, common: number): string {
+/** After the tools and system prompt if they are most of the repeated prefix, else on the last repeated message. */
+function placeOfMarker({ outline: { tools, system, messages, firstIndex } }: SentRequest, common: number): string {
   const lastWithin = (sections: typeof tools, size: number) => {
     let sum = 0;
     const beyond = sections.findIndex((section) => {

@@ -1,6 +1,6 @@
-/* What a request's own history shows of its tools. */
+/* Findings about tools, based on the history in a single request. */
 import type { Message, Part } from '../../core/model.js';
-import { type Finding, UNSPENT } from './finding.js';
+import { type Finding, NO_USAGE } from './finding.js';
 import { addContent, mix, type Outline } from './outline.js';
 
 /** The calls of one turn, with their results. */
@@ -18,7 +18,7 @@ const MOST_STEPS = 100;
 const partsOf = ({ content }: Message): Part[] => (typeof content === 'string' ? [] : content);
 const hashOf = (content: Message['content']) => addContent({ hash: 0, size: 0, results: 0 }, content).hash;
 
-/** The steps since the user last spoke, the latest first. The calls of a step count in any order. */
+/** The steps since the last user message, latest first. The order of calls within a step is ignored. */
 function* stepsOf(messages: readonly Message[]): Generator<Step> {
   const results = new Map<string, Message['content'][]>();
   let step: Step = { names: [], hash: 0 };
@@ -45,7 +45,7 @@ function* stepsOf(messages: readonly Message[]): Generator<Step> {
 export function toolLoopIn(messages: readonly Message[]): Finding | undefined {
   const steps: Step[] = [];
   const source = stepsOf(messages);
-  // Read as far as needed, so that a long history with no loop costs a few steps.
+  // Reads steps lazily, so that a long history with no loop is cheap to check.
   const stepAt = (index: number) => {
     while (steps.length <= index && steps.length < MOST_STEPS) {
       const { done, value } = source.next();
@@ -61,13 +61,13 @@ export function toolLoopIn(messages: readonly Message[]): Finding | undefined {
     if (times < (length === 1 ? TIMES_FOR_ONE_STEP : TIMES_FOR_A_CYCLE)) continue;
     const where = [...new Set(steps.slice(0, length).flatMap(({ names }) => names))].sort().join(', ');
     const detail = `called ${where} ${times} times with the same arguments and result`;
-    return { kind: 'tool_loop', where, detail, fixed: UNSPENT };
+    return { kind: 'tool_loop', where, detail, usageIfFixed: NO_USAGE };
   }
   return undefined;
 }
 
 const LARGE_TOKENS = 4000;
-/** The first call has to see it, and the next may still be acting on it. */
+/** A large result is expected twice: the first call must see it, and the next may still be acting on it. */
 const TURNS_OF_USE = 2;
 
 /** A result that is over half of the input, and is sent for the third time or more. */
@@ -96,7 +96,7 @@ export function largeResultIn(
     kind: 'large_tool_result',
     where: result.name ?? (call?.type === 'tool_call' ? call.name : 'unknown'),
     detail: `${tokens.toLocaleString('en')} tokens, sent ${turns + 1} times; return less, or trim it once it is used`,
-    fixed(usage) {
+    usageIfFixed(usage) {
       const { inputTokens: input = 0, cacheReadTokens: read = 0, cacheCreationTokens: written = 0 } = usage;
       const cacheReadTokens = Math.max(0, read - tokens);
       const cacheCreationTokens = Math.min(written, input - tokens - cacheReadTokens);

@@ -1,6 +1,6 @@
 /*
- * Infers an agent's run from its traffic: a reply asks for tools, and a later request carries their results. It only adds
- * spans. Requests, keys, `ctx.agentName` and metrics stay as they are.
+ * Infers an agent's run from its traffic: a response asks for tools, and a later request carries their results.
+ * Inference only adds spans. It does not change requests, cache keys, `ctx.agentName` or metrics.
  */
 
 import { type Attributes, type Context, type Link, ROOT_CONTEXT, type Tracer, trace } from '@opentelemetry/api';
@@ -26,13 +26,13 @@ import { RequestedTool, resultsOf, type ToolPlace } from './tool-spans.js';
 import { toolCallsOf, turnOf } from './turn.js';
 import { everyWaiting, isAnyWaiting, type SentTurn, Waiting, type WaitingFor, waitingUnder } from './waiting.js';
 
-/** A longer history is known by this many of its last messages. */
+/** Only this many of a history's last messages are used to recognise it. */
 const MAX_MESSAGES = 512;
 
 const DONE = { status: 'ok', response: undefined } as const;
 
-/** A call's place in an inferred run. */
-interface Place {
+/** A call's membership of an inferred run. */
+interface RunMembership {
   /** Undefined where only tools are inferred, as inside `wrapAgent`. */
   readonly run: InferredRun | undefined;
   end(ending: Ending<unknown>): void;
@@ -41,8 +41,8 @@ interface Place {
 const traceIdOf = (context: Context) => trace.getSpanContext(context)?.traceId;
 
 /**
- * Finds the place of a call whose span is about to start. If that takes it from under the app's active span, `links` leads
- * back there. An agent has no place, but at its end the tools that it has left unanswered are drawn.
+ * Finds the inferred run of a call whose span is about to start. If that gives the span a parent other than the app's
+ * active span, `links` points to the active span. An agent joins no run, but its unanswered tools get spans at its end.
  */
 export function joinRun(call: Call, ctx: CallContext, active: Context, tracer: Tracer, content?: ContentCapture) {
   const { subject } = call;
@@ -73,7 +73,7 @@ function joinModelCall(
   ctx: CallContext,
   active: Context,
   { tracer, content }: Pick<ToolPlace, 'tracer' | 'content'>,
-): Place | undefined {
+): RunMembership | undefined {
   const { scope } = call;
   const adapter = call.adapterFor(ctx);
   const { reportsTools, toolsOfApp } = scope.agent ?? {};
@@ -123,13 +123,13 @@ function joinModelCall(
 interface Conversation extends Omit<ToolPlace, 'startedAt'> {
   readonly run: InferredRun | undefined;
   readonly sent: SentTurn;
-  /** What this call has brought the results for. */
+  /** The waiting conversation whose tool results this call carries. */
   readonly continued: WaitingFor | undefined;
   /** How many calls in a row have failed before this one. */
   readonly failures: number;
 }
 
-/** Ends the run, or leaves it waiting for what may follow. `reply` is as much of the answer as has come. */
+/** Ends the run, or leaves it waiting for a next request. `reply` is the part of the answer that has arrived. */
 function endModelCall(conversation: Conversation, ending: Ending<unknown>, reply: LLMResponse | undefined): void {
   const { run, sent, continued, failures: earlierFailures, ...where } = conversation;
   const place = { ...where, startedAt: systemClock.now() };
@@ -137,7 +137,7 @@ function endModelCall(conversation: Conversation, ending: Ending<unknown>, reply
   const hasFailed = ending.status === 'error';
   const failures = hasFailed ? earlierFailures + 1 : 0;
   const retryKeys = hasFailed ? [keyOfRequest(sent)] : [];
-  // An app may run the tools of a stream that it has cancelled, or that has broken off.
+  // An app may run the tools that a stream asked for even if the stream was cancelled or broke.
   const asked = reply ? toolCallsOf(reply) : [];
   const tools = asked
     .filter(({ name }) => place.scope.agent?.toolsOfApp?.includes(name) ?? true)
@@ -160,10 +160,10 @@ function endModelCall(conversation: Conversation, ending: Ending<unknown>, reply
 const mayBeRetried = (error: unknown) => isRetryable(error) || Object(error).name === 'TimeoutError';
 
 /**
- * A tool with a span of its own takes the place of the inferred one. Undefined unless exactly one run has asked for it. If
- * several have, all of them run that same code, so none of them infers it.
+ * A tool with a real span replaces the inferred one. Returns undefined unless exactly one run asked for the tool. If
+ * several did, they all run the same instrumented code, so none of them infers a span for it.
  */
-function joinToolCall({ scope, subject }: Call, ctx: CallContext, active: Context): Place | undefined {
+function joinToolCall({ scope, subject }: Call, ctx: CallContext, active: Context): RunMembership | undefined {
   if (!isAnyWaiting()) return undefined;
   const requests = requestsFor(subject as ToolSubject, (ctx as ToolContext).args, {
     scope,
@@ -179,12 +179,12 @@ function joinToolCall({ scope, subject }: Call, ctx: CallContext, active: Contex
   return { run: first.waiting.of.run, end: first.waiting.startTool() };
 }
 
-/** The tools that an agent's model has asked for, and that the agent has not answered by its end. */
+/** Creates spans for the tools that the agent's model asked for but the agent never answered. */
 function endRequestedTools(agent: RunningAgent): void {
   for (const waiting of waitingUnder(agent)) waiting.abandon();
 }
 
-/** For a function that is about to be frozen. Runs under another trace belong to other requests, and go on. */
+/** Called before a serverless function is frozen. Runs in other traces belong to other requests, and keep waiting. */
 export function endWaitingRuns(active: Context): void {
   for (const waiting of everyWaiting()) {
     const { place, sent } = waiting.of;

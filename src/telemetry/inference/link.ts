@@ -11,11 +11,11 @@ import type { RequestedTool } from './tool-spans.js';
 import { signatureOf, type ToolResult, type Turn, valuesIn } from './turn.js';
 import { type SentTurn, type Waiting, waitingUnder } from './waiting.js';
 
-/** The providers' ids have over 20 random characters, and a counter has far fewer. */
+/** Providers' ids have over 20 random characters. An id from a counter is much shorter. */
 const RANDOM_ID_CHARACTERS = 16;
-/** A summary that takes the place of earlier messages, and the model's made-up reply to it. */
+/** Compaction replaces earlier messages with two: a summary, and a made-up assistant reply to it. */
 const SUMMARY_MESSAGES = 2;
-/** An equal request that comes later than this, or more often, is another user's and not a retry. */
+/** An identical request that comes later than this, or more often, is treated as another user's and not as a retry. */
 const RETRY_SECONDS = 90;
 const MAX_RETRIES = 10;
 
@@ -35,7 +35,10 @@ export function keyOfRequest({ hashes, speaker, previousResponseId, conversation
   return `request ${messages} ${speaker} ${previousResponseId} ${conversationId}`;
 }
 
-/** The conversation whose failed call this request repeats. Strangers send equal requests too, so the caller must be equal. */
+/**
+ * The conversation whose failed call this request retries. Other users send identical requests, so the caller must
+ * match.
+ */
 export function conversationRetriedBy(sent: SentTurn, caller: Caller): Waiting | undefined {
   const isRetry = ({ of }: Waiting) =>
     of.failures <= MAX_RETRIES &&
@@ -56,7 +59,7 @@ export function conversationContinuedBy(turn: Turn, caller: Caller): Waiting | u
 
   const lastCall = turn.calls.at(-1)?.call;
   if (!lastCall) {
-    // The provider has the call, and the request at most a reference to it.
+    // The provider stores the tool call, so the request has at most a reference to it.
     const isOwn = ({ of }: Waiting) => turn.isPartial || isRandom(last.id) || addsTo(of.sent, turn);
     return onlyOne(narrowed(under(`id ${last.id}`).filter(isOwn), turn, caller));
   }
@@ -68,7 +71,7 @@ export function conversationContinuedBy(turn: Turn, caller: Caller): Waiting | u
   return closestOf(candidates, turn, caller);
 }
 
-/** Leaves out the results that the conversation's last request had already, where that can be told. */
+/** Leaves out the results that were already in the conversation's last request, if we can tell. */
 export function newResultsIn(turn: Turn, last: SentTurn): readonly ToolResult[] {
   return addsTo(last, turn) ? turn.results.filter(({ at }) => at >= last.hashes.length) : turn.results;
 }
@@ -79,13 +82,13 @@ const addsTo = ({ hashes }: SentTurn, turn: Turn) =>
 
 const isRandom = (id: string) => id.length >= RANDOM_ID_CHARACTERS;
 
-/** For a history that the app has changed. The user's own words say most about whose it is. */
+/** Picks a candidate when the app has edited the history. User messages weigh most, since they best identify it. */
 function closestOf(candidates: Waiting[], turn: Turn, caller: Caller): Waiting | undefined {
   const weightOf = (isKnown: boolean, at: number) =>
     isKnown ? (turn.roles[at] === 'user' ? turn.roles.length : 1) : 0;
   const scoreOf = (each: Waiting) => knownIn(each, turn).reduce((sum, isKnown, at) => sum + weightOf(isKnown, at), 0);
   const closest = onlyOne(narrowed(best(candidates, scoreOf), turn, caller));
-  // If another one's last request ends just where this history does, and the closest one's does not, the signs disagree.
+  // If another candidate's last request ends like this history and the closest one's does not, the evidence conflicts.
   const endsAlike = (each: Waiting) => each.of.sent.hashes.at(-1) === turn.hashes[historyLengthOf(each, turn) - 1];
   if (!closest || (!endsAlike(closest) && candidates.some(endsAlike))) return undefined;
   return isPlausible(closest, turn) ? closest : undefined;
@@ -123,8 +126,8 @@ function knownIn(waiting: Waiting, turn: Turn): boolean[] {
 }
 
 /**
- * The only candidate may still be a stranger, if another process answered the request's earlier turns. It is not if the id
- * is a random one, or if the history differs as trimming, clearing old results or compacting would make it differ.
+ * Even a sole candidate may be the wrong conversation, if another process handled the earlier turns. Accept it if a
+ * random tool call id matches, or if the history differs only as trimming, clearing or compacting would make it.
  */
 function isPlausible(waiting: Waiting, turn: Turn): boolean {
   const { tools, sent, place } = waiting.of;
@@ -138,7 +141,7 @@ function isPlausible(waiting: Waiting, turn: Turn): boolean {
   return known.length < sent.hashes.length && newWords.every((at) => at < SUMMARY_MESSAGES);
 }
 
-/** Breaks a tie by one sign after the other. A sign that fits no candidate says nothing. */
+/** Breaks a tie by applying each test in turn. A test that no candidate passes is skipped. */
 function narrowed(candidates: Waiting[], turn: Turn, { scope, traceId }: Caller): Waiting[] {
   const lastId = turn.results.at(-1)?.id;
   const signs: ((waiting: Waiting) => boolean)[] = [
@@ -150,7 +153,9 @@ function narrowed(candidates: Waiting[], turn: Turn, { scope, traceId }: Caller)
   return signs.reduce((left, fits) => (left.length > 1 ? best(left, (each) => Number(fits(each))) : left), candidates);
 }
 
-/** The requested tools that a real tool call may be. It belongs to their conversation only if that is one. */
+/**
+ * The requested tools that a real tool call may correspond to. It joins a conversation only if all are in the same one.
+ */
 export function requestsFor(subject: ToolSubject, args: unknown[], caller: Caller) {
   const candidates = waitingUnder(`tool ${subject.name}`)
     .filter(
@@ -161,7 +166,7 @@ export function requestsFor(subject: ToolSubject, args: unknown[], caller: Calle
       waiting.of.tools.flatMap((tool) => (tool.name === subject.name && !tool.hasSpan ? { waiting, tool } : [])),
     );
   if (candidates.length < 2) return candidates;
-  // What follows an object among the arguments is a framework's context.
+  // If the first argument is an object, later ones are a framework's context.
   const values = new Set(valuesIn(typeof args[0] === 'object' ? args[0] : args));
   const byId = best(candidates, ({ tool }) => Number(tool.id === subject.callId));
   const byValues = best(byId, ({ tool }) => tool.values.filter((hash) => values.has(hash)).length);

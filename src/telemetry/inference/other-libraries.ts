@@ -3,7 +3,7 @@ import { type Attributes, type Context, type Span, type SpanContext, trace } fro
 import { INSTRUMENTATION_SCOPE } from '../../core/otel.js';
 import { shared } from '../../core/util/shared.js';
 
-/** What the SDK's spans have beyond the API. SDK 1.x has the second name of each pair. */
+/** The fields that SDK spans have beyond the API. SDK 1.x uses the second name of each pair. */
 interface SdkSpan extends Span {
   readonly attributes?: Attributes;
   readonly instrumentationScope?: { name: string };
@@ -20,7 +20,7 @@ const AI_ATTRIBUTES = ['gen_ai.operation.name', 'gen_ai.system', 'openinference.
 
 const MODEL_OPERATIONS: unknown[] = ['chat', 'generate_content', 'text_completion'];
 
-/** For each span whose start was seen, whether another library's AI span is above it. */
+/** For each span that we saw start, whether it has another library's AI span as an ancestor. */
 const isInsideAiSpan = shared('inside-ai-spans', () => new WeakMap<Span, boolean>());
 
 const scopeOf = (span: SdkSpan) => (span.instrumentationScope ?? span.instrumentationLibrary)?.name;
@@ -31,7 +31,7 @@ function isOthersAiSpan(span: SdkSpan): boolean {
   return AI_SCOPE.test(scope) || AI_ATTRIBUTES.some((name) => span.attributes?.[name] !== undefined);
 }
 
-/** A span knows only the id of its parent, so what is above it is noted as it starts. */
+/** A span knows only its parent's id, so we record its ancestry when it starts. */
 export function noteAncestors(span: Span, parentContext: Context): void {
   const parent = trace.getSpan(parentContext);
   isInsideAiSpan.set(span, parent !== undefined && (isInsideAiSpan.get(parent) || isOthersAiSpan(parent)));
@@ -51,14 +51,14 @@ function contextAround(span: SdkSpan, active: Context): Context {
 }
 
 /**
- * The context that inferred spans belong in, and whether a run may be among them. Undefined inside a framework that traces
- * its agents and tools itself, unless `isCaptured`: a test's capture gets none of that framework's spans.
+ * The parent context for inferred spans, and whether to infer a run. Undefined inside a framework that traces its own
+ * agents and tools, unless `isCaptured`, because a test's capture does not get that framework's spans.
  */
 export function placeInApp(active: Context, isCaptured: boolean): { context: Context; infersRun: boolean } | undefined {
   const span: SdkSpan | undefined = trace.getSpan(active);
   if (!span || !isOthersAiSpan(span)) return { context: active, infersRun: true };
   if (OF_ONE_CLIENT.test(scopeOf(span) ?? '')) return { context: contextAround(span, active), infersRun: true };
   if (isCaptured) return { context: trace.deleteSpan(active), infersRun: true };
-  // A run would take our span from under this one, and that may be the only sign that the two are one call.
+  // Infer no run: it would move our span out from under this one, which may be the only sign that they are one call.
   return isLoneModelSpan(span) ? { context: contextAround(span, active), infersRun: false } : undefined;
 }

@@ -15,12 +15,14 @@ import type { Ending } from '../../core/types.js';
 import { ATTRIBUTE, OPERATION } from '../names.js';
 import { setAgentOfSpan, whenTotalled } from '../spans/agent-totals.js';
 
-/** For an SDK that was given no name for its service. */
+/** Used if the SDK has no service name. */
 const DEFAULT_NAME = 'agent';
 
-/** The span of an agent's run that no code has declared. It is no running agent: calls do not take its name. */
+/**
+ * The span of an agent run that was inferred, not declared in code. Calls inside it do not get its name as `agentName`.
+ */
 export class InferredRun {
-  /** What its totals and findings are kept under. */
+  /** The key for its totals and findings. */
   readonly agent: RunningAgent;
   readonly #span: Span;
   readonly #parentId: string | undefined;
@@ -39,7 +41,7 @@ export class InferredRun {
     setAgentOfSpan(span, this.agent);
   }
 
-  /** The context for a span inside the run, with all else that `active` has, such as baggage. */
+  /** The context for a span inside the run. It keeps everything else from `active`, such as baggage. */
   contextIn(active: Context): Context {
     return trace.setSpan(active, this.#span);
   }
@@ -52,7 +54,7 @@ export class InferredRun {
     this.#lastActiveAt = at;
   }
 
-  /** The run ends at its last activity, as its last model call did. */
+  /** Ends the run at the time of its last activity, with the outcome of its last model call. */
   end(ending: Ending<unknown>): void {
     if (!this.#isOpen) return;
     this.#isOpen = false;
@@ -66,7 +68,7 @@ export class InferredRun {
   }
 }
 
-/** Only a span of the SDK knows its resource. */
+/** Only an SDK span exposes its resource. */
 function serviceNameOf(span: Span): string {
   const name = (span as { resource?: { attributes?: Attributes } }).resource?.attributes?.['service.name'];
   if (typeof name === 'string' && !name.startsWith('unknown_service')) return name;

@@ -9,10 +9,10 @@ import { ATTRIBUTE, OPERATION } from '../names.js';
 import { set } from '../spans/attributes.js';
 import { signatureOf, type ToolResult, valuesIn } from './turn.js';
 
-/** A model may write anything in place of a name or an id. */
+/** A limit, because a model can put any text in a tool name or id. */
 const MAX_NAME_CHARACTERS = 200;
 
-/** The names that were given to `wrapTool`. Such a tool has a span of its own, or it did not run. */
+/** The names given to `wrapTool`. These tools are never inferred: if one has no real span, it did not run. */
 export const wrappedTools = shared(
   'wrapped-tools',
   () => new LRUCache<string, true>({ maxSize: 10_000, sizeCalculation: () => 1 }),
@@ -25,9 +25,9 @@ export class RequestedTool {
   readonly signature: string;
   /** Hashes of its arguments' values. */
   readonly values: readonly number[];
-  /** Set once it has a span, of its own or inferred. */
+  /** Set once it has a span, real or inferred. */
   hasSpan = false;
-  /** Set if a span of its own was opened for this request or for an equal one of another run. */
+  /** Set if a real span was opened that may belong to this request or to an identical one in another run. */
   mayHaveSpan = false;
   readonly #arguments: unknown;
 
@@ -39,7 +39,7 @@ export class RequestedTool {
     this.#arguments = content && call.arguments;
   }
 
-  /** Draws it from the reply's end to `endedAt`. With no result, it was only requested. */
+  /** Creates its span, from the end of the response to `endedAt`. With no result, it is marked as only requested. */
   draw(place: ToolPlace, result: ToolResult | undefined, endedAt: number): void {
     if (this.hasSpan || this.mayHaveSpan || wrappedTools.has(this.name)) return;
     this.hasSpan = true;
@@ -74,7 +74,7 @@ export class RequestedTool {
   }
 }
 
-/** Where and from when the tools of one reply are drawn. */
+/** The parent and start time for the inferred spans of one response's tools. */
 export interface ToolPlace {
   readonly tracer: Tracer;
   readonly scope: Scope;
@@ -83,7 +83,10 @@ export interface ToolPlace {
   readonly content: ContentCapture | undefined;
 }
 
-/** The result of each tool, by its id or else by its name in order. Results may come in any order, and Gemini's have no ids. */
+/**
+ * Matches each tool to its result by id, or else by name in order. Results can come in any order, and Gemini's have no
+ * ids.
+ */
 export function resultsOf(tools: readonly RequestedTool[], all: readonly ToolResult[]): (ToolResult | undefined)[] {
   const left = new Set(all.slice(-tools.length));
   const take = (matches: (result: ToolResult) => boolean) => {

@@ -5,7 +5,7 @@ import { shared } from '../../core/util/shared.js';
 import type { InferredRun } from './run.js';
 import type { RequestedTool, ToolPlace } from './tool-spans.js';
 
-/** Past this many, the one that has waited longest is ended. Each takes about 3 KB, and 4 bytes for each message. */
+/** Beyond this many, the longest-waiting one is ended. Each takes about 3 KB, plus 4 bytes per message. */
 const MAX_WAITING = 5000;
 
 /** What is kept of the request that was answered or has failed. */
@@ -14,7 +14,7 @@ export interface SentTurn {
   readonly speaker: number;
   readonly previousResponseId: string | undefined;
   readonly conversationId: string | undefined;
-  /** The trace that was active in the app, which on a server is that of one user's request. */
+  /** The app's active trace. On a server, that identifies one user's request. */
   readonly traceId: string | undefined;
 }
 
@@ -24,7 +24,7 @@ export interface WaitingFor {
   readonly place: ToolPlace;
   readonly sent: SentTurn;
   readonly tools: readonly RequestedTool[];
-  /** What a request or a tool may find it under. */
+  /** The keys under which a later request or tool call can find it. */
   readonly keys: readonly unknown[];
   /** How the run ends if nothing more comes. */
   readonly ending: Ending<unknown>;
@@ -53,7 +53,7 @@ export class Waiting implements Abandonable {
     if (state.all.size > MAX_WAITING) state.all.values().next().value?.abandon();
   }
 
-  /** A run is not idle while a tool with a span of its own is at work in it. */
+  /** A run is not idle while one of its tools with a real span is running. */
   get idleSweeps(): number | undefined {
     return this.#runningTools > 0 ? undefined : this.#idleSweeps;
   }

@@ -40,7 +40,7 @@ const series = (first: number, factor: number, count: number) =>
   Array.from({ length: count }, (_, index) => first * factor ** index);
 
 const PROVIDER_SECONDS = series(0.01, 2, 14);
-/** Wider at both ends: a cache hit takes microseconds, an agent's run minutes. */
+/** A wider range than the provider's: a cache hit takes microseconds, and an agent run can take minutes. */
 const OWN_SECONDS = [0.001, 0.0025, 0.005, ...series(0.01, 2, 17)];
 const TOKENS = series(1, 4, 14);
 

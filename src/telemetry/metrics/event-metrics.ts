@@ -10,17 +10,17 @@ import { isAmount, set } from '../spans/attributes.js';
 import { DIMENSION, METRICS } from './catalogue.js';
 import type { MetricsRecorder } from './recorder.js';
 
-interface Entry {
+interface EventMetricMapping {
   metric: EventMetric;
   /** Attributes that the event's name implies. */
   fixed?: Attributes;
-  also?: Entry;
+  also?: EventMetricMapping;
 }
 
 const lookup = (result: string) => ({ metric: METRICS.cacheLookups, fixed: { [DIMENSION.cacheResult]: result } });
 const circuit = (state: string) => ({ metric: METRICS.circuitEvents, fixed: { [DIMENSION.circuitState]: state } });
 
-const EVENT_METRICS = new Map<string, Entry>([
+const EVENT_METRICS = new Map<string, EventMetricMapping>([
   [EVENT.cacheHit, lookup('hit')],
   [EVENT.cacheMiss, lookup('miss')],
   [EVENT.cacheCoalesced, lookup('coalesced')],
@@ -42,18 +42,19 @@ const EVENT_METRICS = new Map<string, Entry>([
   [EVENT.storeUnavailable, { metric: METRICS.storeFailures }],
 ]);
 
-/** A bypass for one of these follows the call's miss, and is no second lookup. */
+/** A bypass with one of these reasons comes after the call's miss, so it does not count as a second lookup. */
 const ANSWER_NOT_STORED: unknown[] = ['unstorable', 'unusable', 'fallback', 'declined', 'too_large'];
 
 const MODEL_NAMES = [DIMENSION.requestModel, DIMENSION.fallbackFrom, DIMENSION.fallbackTo];
 
-/** Records the metric that came with the event, or that of a built-in's event. `ofCall` has the call's own attributes. */
+/** Records the event's own metric, or the built-in one for that event. `ofCall` has the call's attributes. */
 export function recordEvent(recorder: MetricsRecorder, { name, attributes, metric }: CallEvent, ofCall: Attributes) {
   const known = { ...ofCall, ...attributes };
   for (const key of MODEL_NAMES) if (typeof known[key] === 'string') known[key] = withoutAccountId(known[key]);
   if (name === EVENT.cacheBypass && ANSWER_NOT_STORED.includes(known[EVENT_ATTRIBUTE.bypassReason])) return;
   const builtIn = EVENT_METRICS.get(name);
-  const first: Entry | undefined = metric !== undefined && isValid(metric) ? { metric, also: builtIn } : builtIn;
+  const first: EventMetricMapping | undefined =
+    metric !== undefined && isValid(metric) ? { metric, also: builtIn } : builtIn;
   for (let entry = first; entry; entry = entry.also) {
     const value = entry.metric.value ? known[entry.metric.value] : 1;
     if (!isAmount(value)) continue;

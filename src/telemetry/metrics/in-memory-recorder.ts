@@ -16,7 +16,7 @@ export class InMemoryRecorder implements MetricsRecorder {
     this.measurements.push({ name, value, attributes: { ...attributes } });
   }
 
-  /** The numbers recorded under `name` with at least the given attributes. */
+  /** The values recorded under `name` that have all of the given attributes. */
   values(name: string, attributes: Attributes = {}): number[] {
     const wanted = Object.entries(attributes);
     return this.measurements

@@ -40,7 +40,7 @@ export const LATEST_METRICS = {
   toolDuration: like(callDuration, 'gen_ai.execute_tool.duration', 'Time of a tool call'),
 };
 
-/** A reranker is neither, and keeps the general duration. The conventions have no metric for its tokens. */
+/** Reranking is neither embeddings nor inference. It keeps the general duration metric, and has no token metric. */
 const isEmbeddings = (attributes: Attributes) => attributes[DIMENSION.operation] === 'embeddings';
 const isInference = (attributes: Attributes) =>
   !isEmbeddings(attributes) && attributes[DIMENSION.operation] !== 'rerank';
@@ -59,7 +59,7 @@ export class LatestRecorder implements MetricsRecorder {
     if (metric === callDuration) this.#recordRun(value, attributes);
   }
 
-  /** In place of `gen_ai.client.token.usage`. */
+  /** Replaces `gen_ai.client.token.usage`. */
   recordUsage(usage: Usage, client: Attributes): void {
     const perRequest = (metric: Metric, tokens: unknown) => isAmount(tokens) && this.record(metric, tokens, client);
     if (isEmbeddings(client)) perRequest(LATEST_METRICS.embeddingsInput, usage.inputTokens);
@@ -69,7 +69,7 @@ export class LatestRecorder implements MetricsRecorder {
 
     const count = (metric: Metric, tokens: unknown, attributes: Attributes) =>
       isAmount(tokens) && tokens > 0 && this.record(metric, tokens, attributes);
-    // Audio is the only modality that every format tells apart.
+    // Audio is the only modality that every format reports separately.
     const byModality = (metric: Metric, tokens = 0, audio = 0) => {
       count(metric, audio, { [DIMENSION.modality]: 'audio', ...client });
       count(metric, tokens - audio, { [DIMENSION.modality]: 'unknown', ...client });

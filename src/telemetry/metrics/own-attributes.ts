@@ -21,7 +21,7 @@ export function checkMetricAttributes(name: string, keys: readonly string[]): re
   return keys;
 }
 
-/** Those of the app's attributes that `metricAttributes` names. Each value is a series for good, hence the cap. */
+/** The app's attributes that `metricAttributes` lists. The values are capped, since each creates a permanent series. */
 export function ownAttributes(keys: readonly string[], given: Attributes | undefined): Attributes {
   const attributes: Attributes = {};
   for (const key of keys) {
@@ -34,7 +34,7 @@ export function ownAttributes(keys: readonly string[], given: Attributes | undef
     if (values.has(text)) continue;
     warnOnce(
       seen,
-      `${key} has had ${MAX_VALUES} values, so on metrics any further one is ${OVERFLOW}. Spans keep them all.`,
+      `${key} has had ${MAX_VALUES} values, so metrics record further values as ${OVERFLOW}. Spans keep every value.`,
     );
   }
   return attributes;

@@ -3,14 +3,14 @@ import type { Metric } from '../../core/metric.js';
 
 export type { Metric };
 
-/** Where measurements go. A recorder's faults never reach the call. */
+/** Where measurements go. An error in a recorder never fails the call. */
 export interface MetricsRecorder {
   /** Do not change `attributes`: other recorders get the same object. */
   record(metric: Metric, value: number, attributes: Attributes): void;
   flush?(): Promise<void>;
 }
 
-/** Recorders that have the same value here feed the same place, so a call is reported to only one of them. */
+/** Recorders with the same value here write to the same destination, so a call is reported to only one of them. */
 export const DESTINATION = Symbol.for('spanchain.destination');
 
 export function destinationOf(recorder: MetricsRecorder): object {

@@ -13,7 +13,10 @@ interface Totals {
 const totals = shared('agent-totals', () => new WeakMap<RunningAgent, Totals>());
 const agents = shared('agent-spans', () => new WeakMap<Span, RunningAgent>());
 
-/** Counts a model call towards its agent and those around it. Call the result once, with the call's end attributes. */
+/**
+ * Counts a model call towards its agent and the agent's ancestors. Call the result once, with the call's final
+ * attributes.
+ */
 export function countTowards(agent: RunningAgent): (call: Attributes | undefined) => void {
   const all: Totals[] = [];
   for (let each: RunningAgent | undefined = agent; each; each = each.parent) {
@@ -64,7 +67,7 @@ export function hasOpenCalls(agent: RunningAgent): boolean {
   return Boolean(totals.get(agent)?.openCalls);
 }
 
-/** Waits for model calls that outlive the run, as a stream does that the agent returned. */
+/** Waits for model calls that outlive the run, such as a stream that the agent returned. */
 export function whenTotalled(agent: RunningAgent, then: (totals: Attributes) => void): void {
   const own = totals.get(agent);
   if (!own?.openCalls) {

@@ -15,7 +15,7 @@ export function spanNameOf(subject: Subject, config: LLMConfig | undefined): str
 
 /** All that is known when the call starts, so that a sampler sees it. */
 export function startAttributes({ subject, scope }: Call, ctx: CallContext, config: LLMConfig | undefined): Attributes {
-  // Not a spread, to whose copy Node 20 adds each key slowly.
+  // Not a spread: on Node 20, adding keys to a spread copy is slow.
   const attributes: Attributes = Object.assign({}, scope.attributes);
   const agent = subject.kind === 'agent' ? subject.agent : scope.agent;
   set(attributes, ATTRIBUTE.operation, operationOf(subject));
@@ -80,7 +80,7 @@ export function secondsToFirstChunk({ startedAt, firstChunkAt }: Attempt): numbe
   return firstChunkAt === undefined ? undefined : firstChunkAt - startedAt;
 }
 
-/** What is unknown is left out: a recorder would else get `undefined` as a value. */
+/** Skips unknown values, so that a recorder never gets `undefined`. */
 export function set(attributes: Attributes, key: string, value: Attributes[string]): void {
   if (value !== undefined && value !== '') attributes[key] = value;
 }

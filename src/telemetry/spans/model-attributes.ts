@@ -8,10 +8,12 @@ import type { Prices } from '../cost/own-prices.js';
 import { ATTRIBUTE } from '../names.js';
 import { addResponse, addUsage, secondsToFirstChunk, set } from './attributes.js';
 
-/** A backend that finds no cost under its own name works one out, without the user's prices or a gateway's bill. */
+/**
+ * Set under each backend's name too. Otherwise it computes its own cost, without the user's prices or a gateway's bill.
+ */
 const COST_NAMES = [ATTRIBUTE.cost, ATTRIBUTE.costForLangfuse, ATTRIBUTE.costForDatadog];
 
-/** Adds what a model call came to: the response, the tokens, and money spent or saved. */
+/** Adds a model call's result: the response, the tokens, and the money spent or saved. */
 export function addModelResult(
   attributes: Attributes,
   call: Call,

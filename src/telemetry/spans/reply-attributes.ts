@@ -4,7 +4,7 @@ import type { Ending } from '../../core/types.js';
 import { ATTRIBUTE } from '../names.js';
 import { set } from './attributes.js';
 
-/** OpenAI's and most others', Anthropic's, AWS's, Azure's, Mistral's, Cohere's and Vercel's. */
+/** The request id headers of OpenAI (and most others), Anthropic, AWS, Azure, Mistral, Cohere and Vercel. */
 const REQUEST_ID_HEADERS = [
   'x-request-id',
   'request-id',
@@ -15,7 +15,10 @@ const REQUEST_ID_HEADERS = [
   'x-vercel-id',
 ];
 
-/** What the provider's support asks for, of the last request. An explicit chain has it only from an SDK's error. */
+/**
+ * Adds the last request's status and request id, which provider support asks for. An explicit chain gets them only from
+ * an SDK's error.
+ */
 export function addReply(attributes: Attributes, last: Attempt | undefined, ending: Ending<unknown>): void {
   if (!last) return;
   const { reply } = last;

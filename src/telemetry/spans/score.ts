@@ -13,16 +13,16 @@ import { set } from './attributes.js';
 import { tracerOf } from './span-observer.js';
 
 export interface Score {
-  /** Of the span that it judges, from `callOf(ctx).traceparent`. Default: the active span. */
+  /** The span being scored, from `callOf(ctx).traceparent`. Default: the active span. */
   traceparent?: string;
-  /** What is judged, such as `thumbs` or `groundedness`. It is a metric's attribute, so keep ids out of it. */
+  /** What is scored, such as `thumbs` or `groundedness`. It is a metric attribute, so keep ids out of it. */
   name: string;
   /** 0 or more. A score with only a label has a span and no metric. */
   value?: number;
   label?: string;
-  /** It is content, and so recorded only with `captureContent`. */
+  /** This counts as content, so it is recorded only with `captureContent`. */
   explanation?: string;
-  /** The agent that the metric counts it for. Default: the one that is running. */
+  /** The agent name on the metric. Default: the running agent. */
   agentName?: string;
 }
 
@@ -32,7 +32,7 @@ const currentSettings = withAppWide({}, (options) => ({
 }));
 
 /**
- * Says how good an answer was, at any later time and from any process.
+ * Records how good an answer was. You can call it at any later time, and from any process.
  *
  * @example
  * recordScore({ traceparent, name: 'thumbs', value: 0, label: 'down' });

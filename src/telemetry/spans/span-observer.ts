@@ -37,7 +37,7 @@ interface Settings {
   chainSpans: boolean | undefined;
   prices: Prices | undefined;
   price: Pricer;
-  /** Gives attributes the names of the conventions that the app has chosen. */
+  /** Renames attributes for the conventions version that the app has chosen. */
   named: (attributes: Attributes) => Attributes;
   explain: boolean | undefined;
   infers: boolean;
@@ -109,7 +109,7 @@ class OpenSpan {
   readonly #span: Span;
   readonly #call: Call;
   readonly #ctx: CallContext;
-  /** As it was at the start. */
+  /** The config at the start of the call. */
   readonly #config: LLMConfig | undefined;
   readonly #askedModel: string | undefined;
   readonly #settings: Settings;
@@ -126,7 +126,7 @@ class OpenSpan {
     if (local.output) call.addTelemetry({ onAttempt: (attempt) => this.#capture()?.recordRequest(span, attempt) });
   }
 
-  /** The settings of an inner TracingMiddleware come first, but not if it captures only because there is a viewer. */
+  /** An inner TracingMiddleware's settings win, unless it captures only for the viewer. */
   #capture(): ContentCapture | undefined {
     if (!this.#span.isRecording()) return undefined;
     const [inner, own] = [innerSettings.get(this.#call)?.content, this.#settings.content];
@@ -143,7 +143,7 @@ class OpenSpan {
     const content = capture?.allowsCall(this.#call, this.#ctx, outcome) ? capture : undefined;
     this.#call.addTelemetry({ chainSpan: undefined });
 
-    // Now, not when the summary is in: by then the app may have added to its messages.
+    // Record now, because by the time the summary is ready the app may have added to its messages.
     content?.recordCall(span, this.#call, this.#ctx, outcome);
     if (outcome.status === 'ok') guard('explaining a call', () => this.#explainReplay(outcome.response));
     if (this.#call.telemetry.onAnswer) explainPrompt(this.#call, this.#ctx, content?.isExported ? content : undefined);
@@ -167,13 +167,13 @@ class OpenSpan {
     });
   }
 
-  /** Of the last request that was sent. A provider's error may quote it. */
+  /** The last request's credential, which a provider's error may quote. */
   #credential(): unknown {
     const last = this.#call.attempts.at(-1);
     return last?.adapter.identity(last.ctx).credential;
   }
 
-  /** A test on a recording is to find what the recorded run wasted. */
+  /** Runs the findings on a replayed call, so that a test can find what the recorded run wasted. */
   #explainReplay(response: unknown): void {
     const call = this.#call;
     const { stored, telemetry } = call;
@@ -192,7 +192,7 @@ class OpenSpan {
 
     const sent = decidingAttempt(summary.attempts, outcome)?.request;
     const config: LLMConfig | undefined = sent?.config ?? this.#call.adapterFor(this.#ctx).config(this.#ctx);
-    // The span tells of the request that was sent, which middleware may have changed.
+    // The span describes the request that was sent, which middleware may have changed.
     if (config && config !== this.#config) {
       addRequest(attributes, { ...subject, server: sent?.endpoint?.server ?? subject.server }, config);
       this.#span.updateName(spanNameOf(subject, config));
@@ -211,7 +211,7 @@ class OpenSpan {
   }
 }
 
-/** A middleware or an attempt that fails has `error.type` but no error status: a retry may yet save the call. */
+/** A failed middleware or attempt gets `error.type` but no error status, because a retry may still succeed. */
 function chainSpanObserver(tracer: Tracer, of: string | Attempt): Observer {
   const [name, attempt] = typeof of === 'string' ? [`${MIDDLEWARE_SPAN} ${of}`] : [ATTEMPT_SPAN, of];
   return (_ctx, call, parent) => {

@@ -18,7 +18,7 @@ import { tracerOf } from './span-observer.js';
 export interface UnreadRequest {
   /** `GET` opens a WebSocket. */
   readonly method: 'POST' | 'GET';
-  /** With its port, unless that is the usual one. */
+  /** Includes the port, unless it is the default. */
   readonly host: string;
   readonly server: Server;
   /** The path with its ids masked. */
@@ -26,7 +26,9 @@ export interface UnreadRequest {
   readonly provider: string | undefined;
 }
 
-/** Returns a function that makes the observer of one unread call: its span, its count, and the flag on its agents' totals. */
+/**
+ * Returns a factory for the observer of an unread call, which opens its span, counts it, and flags its agents' totals.
+ */
 export function unreadObserverOf(options: TelemetryOptions): (request: UnreadRequest) => Observer {
   const recorders = withAppWide(options, (merged) => recordersOf(merged) ?? [defaultRecorder]);
   return (request) => (ctx, call, parent) => {

@@ -1,4 +1,4 @@
-/* What a capture could not see. An assertion that rests on one of these would pass unearned. */
+/* Explains what a capture could not see. An assertion that depends on it could otherwise pass falsely. */
 
 import { canCarryOut } from '../../call/call.js';
 import { warmCacheHits } from '../../runs/model/cache-hits.js';
@@ -12,7 +12,7 @@ type Spans = readonly CapturedSpan[];
 
 export const modelCallsIn = (spans: Spans): CapturedSpan[] => spans.filter((span) => roleOf(span) === 'model');
 
-/** What the call cost, or did cost when it was recorded. */
+/** What the call cost, or for a replayed call what it cost when it was recorded. */
 export function spanCost({ attributes }: CapturedSpan): number | undefined {
   return (attributes[ATTRIBUTE.cost] ?? attributes[ATTRIBUTE.replayedCost]) as number | undefined;
 }
@@ -30,7 +30,7 @@ export function runningCause(spans: Spans): string | undefined {
 }
 
 /** Why the tokens of these spans' model calls are not known in full. */
-export function usageCause(spans: Spans): string | undefined {
+export function whyUsageUnknown(spans: Spans): string | undefined {
   const calls = servedCalls(spans);
   const silent = calls.find((call) => !hasUsage(call) && spanCost(call) === undefined);
   if (silent && (silent.attributes[ATTRIBUTE.outcome] ?? 'ok') === 'ok') {
@@ -41,31 +41,33 @@ export function usageCause(spans: Spans): string | undefined {
 }
 
 /** Why the cost of these spans' model calls is not known in full. */
-export function priceCause(spans: Spans): string | undefined {
+export function whyCostUnknown(spans: Spans): string | undefined {
   const partial = spans.find(({ attributes }) => attributes[ATTRIBUTE.costPartial]);
   if (partial) return `${lineOf(partial)} was cut short, or was charged for something that has no price.`;
   const unpriced = servedCalls(spans).find((call) => hasUsage(call) && spanCost(call) === undefined);
   return unpriced
     ? `${lineOf(unpriced)} has no price. Give its model one in the \`prices\` option.`
-    : usageCause(spans);
+    : whyUsageUnknown(spans);
 }
 
 /** Why the model calls may have wasted something that no finding reports. */
-export function findingsCause(spans: Spans): string | undefined {
+export function whyFindingsIncomplete(spans: Spans): string | undefined {
   const calls = modelCallsIn(spans);
   const [hit] = warmCacheHits(calls).filter(isTurn);
   if (hit) return `${lineOf(hit)} was answered by a warm cache, which findings do not examine. Use a new cache.`;
   const none = calls.length === 0 ? 'no model call was captured.' : undefined;
-  return unreadCause(spans) ?? none ?? usageCause(spans);
+  return unreadCause(spans) ?? none ?? whyUsageUnknown(spans);
 }
 
-/** The model calls that a provider may have billed. Where one call passed two chains, the inner one has the figures. */
+/**
+ * The model calls that a provider may have billed. If a call went through two chains, the inner span has the figures.
+ */
 function servedCalls(spans: Spans): CapturedSpan[] {
   const delegating = delegatingCalls(spans);
   return modelCallsIn(spans).filter((call) => wasServed(call) && !delegating.has(call));
 }
 
-/** The model calls that another, inside them, carries out. */
+/** The model calls that delegate to another model call inside them. */
 export function delegatingCalls(spans: Spans): Set<CapturedSpan | undefined> {
   const byId = new Map<string | undefined, CapturedSpan>(spans.map((span) => [span.spanId, span]));
   const operationOf = ({ attributes }: CapturedSpan) => attributes[ATTRIBUTE.operation];

@@ -12,19 +12,21 @@ import { InMemoryRecorder } from '../../telemetry/metrics/in-memory-recorder.js'
 import { SpanCollector } from './span-collector.js';
 import { Telemetry } from './telemetry.js';
 
-/** As for `instrument`, but for this capture alone. `middleware` runs on SDK calls, inside that of `instrument`. */
+/**
+ * The options of `instrument`, for this capture only. `middleware` runs on SDK calls, inside `instrument`'s middleware.
+ */
 export interface CaptureOptions extends Omit<InstrumentOptions, 'recorder'> {
-  /** The function must throw, and what it throws becomes `error`. Default: false, and its error is thrown on. */
+  /** Expects the function to throw, and stores the error in `error`. Default: false, which rethrows the error. */
   expectError?: boolean;
 }
 
 const OWNER = 'captureTelemetry';
 const OPTIONS = ['expectError' as const, ...INSTRUMENT_OPTIONS.filter((name) => name !== 'recorder')];
-/** Taken now, before a test can put fake timers in its place. */
+/** Captured now, before a test can install fake timers. */
 const nextTurn = setImmediate;
 
 /**
- * Runs `fn`, and gives the spans, events and metrics of the calls inside it. None of them goes to an exporter.
+ * Runs `fn`, and returns the spans, events and metrics of the calls inside it. Nothing is sent to an exporter.
  *
  * @example
  * const telemetry = await captureTelemetry(() => research('Weather in Oslo?'));
@@ -44,7 +46,7 @@ export async function captureTelemetry(fn: () => unknown, options: CaptureOption
   optional(flag, `${OWNER}: expectError`, expectError);
   useExplain({ explain, describePrompt });
   const own = layerOf(OWNER, { ...given, explain: given.explain ?? true });
-  // A replay around this capture must still keep its calls from the network.
+  // Inherit the outer capture's middleware, so that an outer replay still keeps these calls off the network.
   const around = currentScope().capture?.layer as Layer | undefined;
   const inherited = around?.middleware.filter((each) => !own.middleware.includes(each)) ?? [];
   const layer = { ...own, middleware: [...inherited, ...own.middleware] };
@@ -52,7 +54,7 @@ export async function captureTelemetry(fn: () => unknown, options: CaptureOption
   const spans = new SpanCollector();
   const recorder = new InMemoryRecorder();
   const capture: Capture = { tracer: spans.tracer, recorder, options: layer.telemetry, layer, prompts: new Map() };
-  // For the frameworks, the transports below `fetch`, and for a `fetch` that was replaced after this module was loaded.
+  // Needed for the frameworks, the transports below `fetch`, and a `fetch` that was replaced after this module loaded.
   const { uninstall } = instrument();
   const [ending] = await Promise.allSettled([
     runInScope(childScope(currentScope(), { capture }), activeContext(), async () => fn()),
@@ -64,7 +66,7 @@ export async function captureTelemetry(fn: () => unknown, options: CaptureOption
   if (ending.status === 'fulfilled' && expectError) {
     throw new Error(`${OWNER}: expectError is set, but the function did not throw`);
   }
-  // A copy, since a call that the test did not wait for may yet report.
+  // A copy, because a call that the test did not await may still record measurements.
   const metrics = new InMemoryRecorder();
   for (const measurement of recorder.measurements) metrics.measurements.push(measurement);
   const outcome =
@@ -72,7 +74,7 @@ export async function captureTelemetry(fn: () => unknown, options: CaptureOption
   return new Telemetry(outcome, spans.finish(), metrics, given.explain === false ? undefined : capture.prompts);
 }
 
-/** Lets calls that are ending do so, then ends the streams that nobody finished and lets those report too. */
+/** Lets calls that are ending finish, then ends the abandoned streams and lets them report too. */
 async function windDown(capture: Capture): Promise<void> {
   await formatsLoaded();
   await nextTurn();

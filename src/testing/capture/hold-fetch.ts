@@ -1,6 +1,6 @@
 /*
- * SDK clients take the global `fetch` in their constructors, often while their module loads and so before any capture.
- * From here on they take one that a capture can see through. Outside of a capture it passes every call on untouched.
+ * SDK clients capture the global `fetch` in their constructors, often at import time, before any capture starts. So we
+ * install a wrapper now that captures can use later. Outside a capture, it passes every call through unchanged.
  */
 import { createWrapper } from '../../adapters/fetch/wrapper.js';
 import { wrappingOf } from '../../adapters/fetch/wrapping.js';

@@ -7,10 +7,10 @@ import type { CapturedSpan } from './span-collector.js';
 import { callsIn } from './tool-calls.js';
 import { lineOf } from './trace-tree.js';
 
-/** By the id of the call's span. */
+/** Keyed by the id of the call's span. */
 export type CapturedPrompts = ReadonlyMap<string, readonly CapturedPromptPart[]>;
 
-/** Everything is sorted, so that the order of the calls does not show. */
+/** Everything is sorted, so that the snapshot does not depend on the order of the calls. */
 export function drawPrompts(spans: readonly CapturedSpan[], prompts: CapturedPrompts | undefined): string {
   if (!prompts) throw unknown('the capture has `explain: false`.');
   const calls = callsIn(spans, 'model').filter(isTurn);

@@ -8,18 +8,18 @@ export interface CapturedSpan {
   readonly name: string;
   readonly kind: 'internal' | 'client' | 'server' | 'producer' | 'consumer';
   readonly status: 'unset' | 'ok' | 'error';
-  /** An error's message is content, so it is here only with `captureContent`. */
+  /** An error message counts as content, so this is set only with `captureContent`. */
   readonly statusMessage: string | undefined;
   readonly attributes: Attributes;
   readonly events: readonly CapturedEvent[];
-  /** Whether the function returned without waiting for it. It is then captured as cancelled. */
+  /** True if the function returned without awaiting this call. The span is then captured as cancelled. */
   readonly stillRunning: boolean;
   /** Since the epoch. */
   readonly startSeconds: number;
   readonly durationSeconds: number;
   readonly traceId: string;
   readonly spanId: string;
-  /** The nearest captured span around this one. */
+  /** The nearest ancestor that was captured. */
   readonly parentSpanId: string | undefined;
 }
 
@@ -32,10 +32,10 @@ export interface CapturedEvent {
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-/** A tracer of one capture's own. It samples everything and has no exporter. */
+/** One capture's private tracer. It samples everything and has no exporter. */
 export class SpanCollector {
   readonly tracer: Tracer;
-  /** By id, in the order of their starts. */
+  /** Keyed by id, in starting order. */
   readonly #started = new Map<string | undefined, { span: Span; parentSpanId: string | undefined }>();
 
   constructor() {
@@ -56,7 +56,7 @@ export class SpanCollector {
     });
   }
 
-  /** The app's own spans go to the app's tracer. One of them between two of ours must not split our tree. */
+  /** The app's own spans go to the app's tracer, so skip over any between two of ours to keep our tree connected. */
   #add(span: Span): void {
     const candidates = [span.parentSpanContext?.spanId, idOf(currentScope().span)];
     this.#started.set(idOf(span), { span, parentSpanId: candidates.find((id) => this.#started.has(id)) });

@@ -34,13 +34,13 @@ function findingsOn({ events, attributes: { [ATTRIBUTE.agent]: agent } }: Captur
     );
 }
 
-/** What `captureTelemetry` caught. It does not change afterwards. */
+/** The result of `captureTelemetry`. It does not change afterwards. */
 export class Telemetry<Result = unknown> {
   /** What the function returned. */
   readonly result: Result;
   /** What the function threw, under `expectError`. */
   readonly error: unknown;
-  /** In the order of their starts. */
+  /** In starting order. */
   readonly spans: readonly CapturedSpan[];
   /** The events of all spans, span by span. */
   readonly events: readonly CapturedEvent[];
@@ -80,8 +80,8 @@ export class Telemetry<Result = unknown> {
   }
 
   /**
-   * What all model calls cost: a replayed one at its recorded usage, and one that a warm cache answered at what it
-   * would have cost. Throws if the cost of any is unknown, or if a call was unread or still running.
+   * The total cost of the model calls. A replayed call counts at its recorded usage, and a warm cache hit at what it
+   * would have cost. Throws if any cost is unknown, or if a call was unread or still running.
    */
   costUsd(): number {
     const cost = totalCost(this.spans, this.metrics.measurements);

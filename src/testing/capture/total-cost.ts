@@ -3,11 +3,11 @@ import { roleOf } from '../../runs/model/span.js';
 import { METRICS } from '../../telemetry/metrics/catalogue.js';
 import type { Measurement } from '../../telemetry/metrics/in-memory-recorder.js';
 import { ATTRIBUTE } from '../../telemetry/names.js';
-import { delegatingCalls, modelCallsIn, priceCause, runningCause, spanCost, unreadCause } from './blind-spots.js';
+import { delegatingCalls, modelCallsIn, runningCause, spanCost, unreadCause, whyCostUnknown } from './blind-spots.js';
 import type { CapturedSpan } from './span-collector.js';
 import { lineOf } from './trace-tree.js';
 
-/** What each model call counts for. One that a warm cache answered counts at what it would have cost. */
+/** The cost of each model call. A warm cache hit counts at what it would have cost. */
 export function costsOf(spans: readonly CapturedSpan[]): Map<CapturedSpan, number | undefined> {
   const calls = modelCallsIn(spans);
   const delegating = delegatingCalls(spans);
@@ -19,12 +19,16 @@ export function costsOf(spans: readonly CapturedSpan[]): Map<CapturedSpan, numbe
   );
 }
 
-/** The sum over all model calls, or why there is none. A sum that left a call out would let a budget pass unearned. */
+/**
+ * The total cost of all model calls, or the reason why it is unknown. A partial sum could let a budget test pass
+ * falsely.
+ */
 export function totalCost(
   spans: readonly CapturedSpan[],
   measurements: readonly Measurement[],
 ): { usd: number } | { unknown: string } {
-  const unknown = runningCause(spans) ?? unreadCause(spans) ?? untracedCause(spans, measurements) ?? priceCause(spans);
+  const unknown =
+    runningCause(spans) ?? unreadCause(spans) ?? untracedCause(spans, measurements) ?? whyCostUnknown(spans);
   if (unknown) return { unknown };
   let usd = 0;
   for (const [call, cost] of costsOf(spans)) {

@@ -5,8 +5,8 @@ import { EVENT } from '../../telemetry/events.js';
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import type { CapturedSpan } from './span-collector.js';
 
-/** With these left out, a run reads the same whether it was recorded or replayed. Findings have matchers of their own. */
-const UNSAID = new Set<unknown>(['provider', 'replay', EVENT.replayHit, EVENT.replayRecorded, EVENT.finding]);
+/** Left out so that a tree looks the same whether it was recorded or replayed. Findings have their own matchers. */
+const HIDDEN_IN_TREE = new Set<unknown>(['provider', 'replay', EVENT.replayHit, EVENT.replayRecorded, EVENT.finding]);
 
 export function treeOf(spans: readonly CapturedSpan[]): SpanNode<CapturedSpan>[] {
   return buildSpanTree(spans, (span) => span);
@@ -26,10 +26,10 @@ export function lineOf({ name, attributes, events }: CapturedSpan): string {
   const notes = [
     input !== undefined && `${mark}${input} in`,
     output !== undefined && `${mark}${output} out`,
-    source !== undefined && !UNSAID.has(source) && `from ${source}`,
+    source !== undefined && !HIDDEN_IN_TREE.has(source) && `from ${source}`,
     failure !== undefined && `error ${failure}`,
     attributes[ATTRIBUTE.outcome] === 'cancelled' && 'cancelled',
-    ...events.map((event) => !UNSAID.has(event.name) && event.name),
+    ...events.map((event) => !HIDDEN_IN_TREE.has(event.name) && event.name),
   ].filter(Boolean);
   return printable(notes.length > 0 ? `${name} [${notes.join(', ')}]` : name);
 }

@@ -21,9 +21,9 @@ import {
 export type ExpectedToolCall = ExpectedText | { name: ExpectedText; arguments?: unknown };
 
 export interface CalledToolsOptions {
-  /** The calls may come in any order. Default: in the order of the list, by their starts. */
+  /** Allows the calls in any order. Default: they must start in the order of the list. */
   anyOrder?: boolean;
-  /** There may be other calls too. Default: none. */
+  /** Allows other calls too. Default: false. */
   allowOthers?: boolean;
 }
 
@@ -54,7 +54,7 @@ export function matchCalledTools(
   const used = new Set(matched);
   const pass = missing.length === 0 && (allowOthers === true || calls.length === expected.length);
 
-  // A tool that starts later can neither undo a match among others nor fix a call that was not expected.
+  // The result is certain if a tool that starts later could not change it.
   const isCertain = allowOthers ? pass : calls.length > expected.length;
   const doubt = !isCertain && runningCause(spans);
   if (doubt) throw cannotTell(MATCHER, doubt, section('Called', calls.map(describe)));
@@ -93,14 +93,14 @@ const hasContent = ({ attributes }: CapturedSpan) =>
 
 const isCut = ({ attributes }: CapturedSpan) => CUT_MARK.test(String(attributes[ATTRIBUTE.toolArguments]));
 
-/** Under `.not`, arguments that were not captured would pass whatever they were. */
+/** Throws if the arguments were not captured, because under `.not` the assertion would then always pass. */
 function refuseUncaptured(equals: Equals, expected: ExpectedToolCall, uncaptured: ToolCall[]): void {
   const fields = isAsymmetric(expected) ? (expected as { sample?: unknown }).sample : expected;
   const { name, arguments: wanted } = Object(fields) as Partial<ToolCall>;
   const call = wanted !== undefined && uncaptured.find((each) => name === undefined || callFits(equals, each, name));
   if (!call) return;
   throw new TypeError(
-    `${MATCHER}: the arguments of ${shown(call.name)} were not captured, or not whole. Give captureTelemetry \`captureContent: true\`, and room in \`maxContentBytes\``,
+    `${MATCHER}: the arguments of ${shown(call.name)} were not captured, or were truncated. Give captureTelemetry \`captureContent: true\`, and a large enough \`maxContentBytes\``,
   );
 }
 
@@ -115,7 +115,7 @@ function isForObjects(matcher: object): boolean {
   return typeof sample === 'object' && !(sample instanceof RegExp) && !Array.isArray(sample);
 }
 
-/** For each expected call, the call that it is matched with. The earliest one that fits leaves the most for the rest. */
+/** The index of the call that matches each expected call. Taking the earliest match leaves the most for the rest. */
 function inOrder(fits: boolean[][]): (number | undefined)[] {
   let from = 0;
   return fits.map((row) => {
@@ -126,7 +126,7 @@ function inOrder(fits: boolean[][]): (number | undefined)[] {
   });
 }
 
-/** A loose expectation gives up a call that a stricter one needs, if it can take another. */
+/** Bipartite matching: a loose expectation gives up a call that a stricter one needs, if it can take another. */
 function inAnyOrder(fits: boolean[][]): (number | undefined)[] {
   const takenBy = new Map<number, number>();
   const place = (wanted: number, tried: Set<number>): boolean =>

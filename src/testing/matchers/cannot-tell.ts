@@ -1,16 +1,22 @@
 /*
- * That something was recorded is certain. That it was not, or how often it was, holds only if the capture saw all that
- * the assertion is about. These functions give the reason why it may not have.
+ * A capture can always prove that something was recorded. It can prove absence or an exact count only if it saw
+ * everything relevant. These functions return the reason why it may not have.
  */
 import { EVENT } from '../../telemetry/events.js';
 import { METRICS } from '../../telemetry/metrics/catalogue.js';
 import { ATTRIBUTE } from '../../telemetry/names.js';
-import { findingsCause, priceCause, runningCause, unreadCause, usageCause } from '../capture/blind-spots.js';
+import {
+  runningCause,
+  unreadCause,
+  whyCostUnknown,
+  whyFindingsIncomplete,
+  whyUsageUnknown,
+} from '../capture/blind-spots.js';
 import type { CapturedSpan } from '../capture/span-collector.js';
 import type { Telemetry } from '../capture/telemetry.js';
 import { differences, type Equals, isAsymmetric } from './compare.js';
 
-/** It is thrown, since `.not` would turn a failed verdict into a pass. */
+/** This error is thrown instead of failing the match, because `.not` would turn a failure into a pass. */
 export const cannotTell = (matcher: string, cause: string, details = ''): Error =>
   new Error(`${matcher} cannot tell: ${cause}${details}`);
 
@@ -31,7 +37,7 @@ const fits = (equals: Equals, expected: unknown, names: readonly string[]) =>
 
 export function findingsDoubt({ findings, spans }: Telemetry): string | undefined {
   return findings
-    ? (runningCause(spans) ?? findingsCause(spans))
+    ? (runningCause(spans) ?? whyFindingsIncomplete(spans))
     : 'findings are off, since the capture has `explain: false`.';
 }
 
@@ -45,13 +51,13 @@ export function metricDoubt(
   if (isAbout(FINDING_METRICS)) return findingsDoubt(telemetry);
   const spans = telemetry.spans.filter((span) => couldFit(equals, span, attributes));
   const missed = runningCause(telemetry.spans) ?? (isAbout(CALL_METRICS) ? unreadCause(spans) : undefined);
-  // That an unpriced call records no cost is true. Only a sum passes it off as free.
+  // It is true that an unpriced call records no cost. Only asserting on a sum would treat it as free.
   if (missed || sum === undefined) return missed;
-  if (isAbout(COST_METRICS)) return priceCause(spans);
-  return isAbout(TOKEN_METRICS) ? usageCause(spans) : undefined;
+  if (isAbout(COST_METRICS)) return whyCostUnknown(spans);
+  return isAbout(TOKEN_METRICS) ? whyUsageUnknown(spans) : undefined;
 }
 
-/** False if the assertion picks its measurements by an agent, a model, an operation or a tool that is not the span's. */
+/** False if the assertion filters by an agent, model, operation or tool that differs from the span's. */
 function couldFit(equals: Equals, { attributes }: CapturedSpan, expected: object = {}): boolean {
   if (isAsymmetric(expected)) return true;
   const { agent, provider, requestModel, operation, tool } = ATTRIBUTE;
@@ -65,7 +71,7 @@ function couldFit(equals: Equals, { attributes }: CapturedSpan, expected: object
 }
 
 export function spanDoubt({ spans }: Telemetry, name: unknown): string | undefined {
-  // A pattern may stand for model calls, unless it names another kind of span.
+  // Assume that a pattern may match model calls, unless it names another kind of span.
   const pattern = String((name as { sample?: unknown }).sample ?? name);
   const isAboutModels = typeof name === 'string' ? MODEL_SPAN.test(name) : !OTHER_SPAN.test(pattern);
   return runningCause(spans) ?? (isAboutModels ? unreadCause(spans) : undefined);

@@ -1,4 +1,4 @@
-/* Under `.not`, an expectation that nothing can meet would pass for ever. So a mistake in one is thrown. */
+/* Throws on an invalid expectation, because under `.not` one that nothing can meet would always pass. */
 import { invalid, list, nonNegativeInteger, oneOf, record } from '../../core/util/check.js';
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import type { CapturedSpan } from '../capture/span-collector.js';
@@ -59,7 +59,7 @@ const CONTENT: string[] = [
   ATTRIBUTE.toolResult,
 ];
 
-/** With content capture off, no span has content, whatever was said. To expect that it is absent is fine. */
+/** Throws if the test expects content while capture is off. Expecting content to be absent is allowed. */
 export function refuseUncapturedContent(
   matcher: string,
   expected: object | undefined,

@@ -14,13 +14,13 @@ export type ExpectedAttributes = Expected<Record<string, Expected<AttributeValue
 
 export type Equals = (actual: unknown, expected: unknown) => boolean;
 
-/** What a matcher tells the test runner. The message suits the way in which the assertion failed, `.not` or plain. */
+/** What a matcher returns to the test runner. The message fits the way the assertion failed, with or without `.not`. */
 export interface Verdict {
   pass: boolean;
   message(): string;
 }
 
-/** Sums of costs are off in their last digits. */
+/** Allows for floating-point error in sums of costs. */
 const RELATIVE_TOLERANCE = 1e-9;
 const MOST_LINES = 40;
 
@@ -39,7 +39,7 @@ export function differences(equals: Equals, actual: Record<string, unknown> | At
     .map(([key, value]) => `${printable(key)} is ${shown(actual[key])}, expected ${shown(value)}`);
 }
 
-/** The fields that were given. Unlike an attribute, an option that is undefined asks for nothing. */
+/** Drops undefined fields. An undefined option is ignored, whereas an undefined attribute must be absent. */
 export function given(fields: object): object {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 }
@@ -61,7 +61,7 @@ export function shown(value: unknown): string {
   return printable(inspect(value, { breakLength: Number.POSITIVE_INFINITY, compact: true, maxStringLength: 200 }));
 }
 
-/** From 0 to 1: how much of the two names is a common start or end, which is all of them but a typo. */
+/** Similarity from 0 to 1: the share of the names that is a common prefix or suffix. A typo leaves it near 1. */
 export function likeness(a: string, b: string): number {
   const shortest = Math.min(a.length, b.length);
   let start = 0;

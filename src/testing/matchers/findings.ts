@@ -18,7 +18,7 @@ const FINDING_KINDS: readonly FindingKind[] = [
 export interface ExpectedFinding {
   where?: ExpectedText;
   agent?: ExpectedText;
-  /** How many must fit. Default: one or more. */
+  /** How many must match. Default: one or more. */
   count?: Expected<number>;
 }
 

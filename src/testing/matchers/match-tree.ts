@@ -20,11 +20,11 @@ export interface ExpectedSpanTree {
   name: ExpectedText;
   status?: Expected<CapturedSpan['status']>;
   attributes?: ExpectedAttributes;
-  /** All of them, in the order of their starts. Default: none. */
+  /** All of the children, in starting order. Default: none. */
   children?: readonly ExpectedSpanTree[];
 }
 
-/** Text has one span a line, indented under its parent. */
+/** As text, a tree has one span per line, indented under its parent. */
 export type ExpectedTree = string | ExpectedSpanTree | readonly ExpectedSpanTree[];
 
 const OWNER = 'toMatchTraceTree';

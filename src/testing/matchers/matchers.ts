@@ -19,39 +19,39 @@ import { search } from './search.js';
 
 export interface ExpectedItems {
   attributes?: ExpectedAttributes;
-  /** How many must fit. Default: one or more. */
+  /** How many must match. Default: one or more. */
   count?: Expected<number>;
 }
 
 export interface ExpectedMetric extends ExpectedItems {
-  /** Over the measurements that fit. */
+  /** The sum of the matching measurements. */
   sum?: Expected<number>;
-  /** Of the measurements that fit, in the order recorded. */
+  /** The values of the matching measurements, in the order recorded. */
   values?: Expected<readonly Expected<number>[]>;
 }
 
 export interface ExpectedSpan extends ExpectedItems {
   kind?: Expected<CapturedSpan['kind']>;
   status?: Expected<CapturedSpan['status']>;
-  /** The name of the span around it. */
+  /** The name of the parent span. */
   parent?: ExpectedText;
 }
 
 export interface ExpectedSpanEvent extends ExpectedItems {
-  /** The name of the span that has it. */
+  /** The name of the span that has the event. */
   span?: ExpectedText;
 }
 
 export interface TelemetryMatchers {
-  /** On a capture or an `InMemoryRecorder`. */
+  /** Works on a capture or an `InMemoryRecorder`. */
   toHaveMetric(name: ExpectedText, expected?: ExpectedMetric): void;
   toHaveSpan(name: ExpectedText, expected?: ExpectedSpan): void;
   toHaveSpanEvent(name: ExpectedText, expected?: ExpectedSpanEvent): void;
-  /** By default exactly these calls, in the order of their starts. */
+  /** By default, expects exactly these calls, in starting order. */
   toHaveCalledTools(calls: readonly ExpectedToolCall[], options?: CalledToolsOptions): void;
   toHaveFinding(kind: FindingKind, expected?: ExpectedFinding): void;
   toHaveNoFindings(options?: { ignore?: readonly FindingKind[] }): void;
-  /** Every span, each under its parent and in the order of their starts. */
+  /** Expects every span, each under its parent and in starting order. */
   toMatchTraceTree(tree: ExpectedTree): void;
   /** Fails if the cost of any model call is unknown, under `.not` too. */
   toCostLessThan(usd: number): void;
@@ -60,8 +60,8 @@ export interface TelemetryMatchers {
 const METRIC_NAMES = Object.values(METRICS).map(({ name }) => name);
 
 /**
- * For the `expect.extend` of Jest and its like. A mistake in the assertion itself is thrown, since `.not` would turn a
- * failed verdict into a pass.
+ * For `expect.extend` in Jest and similar runners. An invalid assertion throws, because `.not` would turn a failure
+ * into a pass.
  */
 export const matchers: {
   [Name in keyof TelemetryMatchers]: (
@@ -165,7 +165,7 @@ function measurementsOf(received: unknown): readonly Measurement[] {
   throw invalid('toHaveMetric: the value in expect()', rule, received);
 }
 
-/** Those of the metric that was asked for in full, and of the others only how many there are. */
+/** Lists the requested metric's measurements in full, and only a count for each other metric. */
 function listMeasurements(all: readonly Measurement[], asked: unknown): string[] {
   const own = all.filter(({ name }) => name === asked);
   const others = new Set(all.map(({ name }) => name).filter((name) => name !== asked));

@@ -25,17 +25,17 @@ export interface Search<Item extends Candidate> {
   noun: string;
   candidates: readonly Item[];
   name: unknown;
-  /** As the test gave them. Those that `totalsOf` does not give are fields of a candidate. */
+  /** The test's options. Keys that `totalsOf` does not return are matched against each candidate's fields. */
   options: { attributes?: ExpectedAttributes };
-  /** What can be asked of all that were found, beside their count. */
+  /** Totals over all matches that a test can assert on, in addition to `count`. */
   totalsOf?(found: Item[]): Record<string, unknown>;
-  /** Why there may have been more than the candidates. */
+  /** The reason why the capture may have missed candidates, if any. */
   doubt(): string | undefined;
-  /** All that there is, for the message. */
+  /** Everything that was recorded, for the failure message. */
   recorded(): string[];
 }
 
-/** Finds the candidates that fit. There must be some, unless `count` says how many. */
+/** Finds the matching candidates. At least one must match, unless `count` says how many. */
 export function search<Item extends Candidate>(equals: Equals, plan: Search<Item>): Verdict {
   const { matcher, noun, candidates, name, options } = plan;
   checkExpected(`${matcher}: `, { ...options, name });

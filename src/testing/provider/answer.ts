@@ -1,7 +1,7 @@
 import type { AnswerReply, RecordedRequest, ScriptedToolCall, ScriptedUsage } from './script.js';
 
 /** A scripted success with its defaults filled in. */
-export interface Answer {
+export interface CompletedAnswer {
   /** Makes ids unique, and the same in every run. */
   serial: number;
   model: string;
@@ -17,7 +17,7 @@ export interface Answer {
 /** Fixed, so that equal scripts give equal bytes. */
 export const CREATED_SECONDS = 1_767_225_600;
 
-export function completeAnswer(reply: AnswerReply & { isSigned?: boolean }, request: RecordedRequest): Answer {
+export function completeAnswer(reply: AnswerReply & { isSigned?: boolean }, request: RecordedRequest): CompletedAnswer {
   const serial = request.index + 1;
   const reasoning = [reply.reasoning ?? []].flat();
   const text = [reply.text ?? []].flat();

@@ -22,7 +22,9 @@ const USAGE = [
   'audioSeconds',
 ] as const;
 
-/** A slip in a script would else show as a puzzling answer, far from its cause. */
+/**
+ * Validates a reply, because a mistake in a script would otherwise show up as a confusing response, far from its cause.
+ */
 export function checkReply(name: string, reply: Reply): Exclude<Reply, string> {
   if (typeof reply === 'string') return { text: reply };
   optional(nonNegative, `${name}.delaySeconds`, record(name, reply).delaySeconds);

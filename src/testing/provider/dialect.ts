@@ -1,4 +1,4 @@
-import type { Answer } from './answer.js';
+import type { CompletedAnswer } from './answer.js';
 import type { RecordedRequest, ScriptedError } from './script.js';
 
 export type Failure = ScriptedError & { message: string };
@@ -6,30 +6,30 @@ export type Failure = ScriptedError & { message: string };
 /** How one provider API writes its replies. These share no code with src/wire, so that they can check it. */
 export interface Dialect {
   readonly path: RegExp;
-  /** Where two dialects share a path. */
+  /** Chooses between two dialects that share a path. */
   accepts?(request: RecordedRequest): boolean;
-  /** The response header that names the request. */
+  /** The response header that carries the request id. */
   readonly requestIdHeader?: string;
-  body(answer: Answer, request: RecordedRequest): object;
+  body(answer: CompletedAnswer, request: RecordedRequest): object;
   errorBody(error: Failure): object;
-  /** What a reply that is not streamed says in its headers. */
-  headers?(answer: Answer): Record<string, string>;
+  /** Extra headers for a non-streaming reply. */
+  headers?(answer: CompletedAnswer): Record<string, string>;
   errorHeaders?(error: Failure): Record<string, string>;
   readonly stream?: {
-    /** Default: that of server-sent events. */
+    /** Default: `text/event-stream`. */
     readonly contentType?: string;
     isAsked(request: RecordedRequest): boolean;
-    frames(answer: Answer, request: RecordedRequest): Iterable<Frame>;
-    errorFrame(error: Failure, answer: Answer): Bytes;
+    frames(answer: CompletedAnswer, request: RecordedRequest): Iterable<Frame>;
+    errorFrame(error: Failure, answer: CompletedAnswer): Bytes;
   };
 }
 
-/** Of Anthropic's thinking, and of Gemini's calls. */
+/** The signature on Anthropic's thinking blocks and Gemini's tool calls. */
 export const SIGNATURE = 'scripted';
 
 type Bytes = string | Uint8Array;
 
-/** Bare bytes are framing. A chunk is output: what a script's delays and breaks count. */
+/** Bare bytes are framing. A `chunk` is output, which is what a script's delays and breaks count. */
 export type Frame = Bytes | { chunk: Bytes };
 
 export const isChunk = (frame: Frame) => typeof frame === 'object' && 'chunk' in frame;

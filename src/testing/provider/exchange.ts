@@ -43,7 +43,7 @@ export class Exchange {
     if ('drop' in reply) return this.cut();
 
     const response = this.#response;
-    // Only now, since an entry can be read once its reply begins.
+    // Update the cache only after the delay, because an entry becomes readable when its reply begins.
     const cached = isAnswer(reply) ? this.#cache?.apply(reply, request) : undefined;
     const { status, headers, frames, ending } = planReply(cached ?? reply, request);
     response.statusCode = status;
@@ -57,12 +57,12 @@ export class Exchange {
     if (ending === 'end') response.end();
     if (ending === 'cut') {
       this.#cutByUs = true;
-      // Unlike a cut, this lets what was written arrive first.
+      // Unlike `destroy()`, this lets the bytes already written arrive first.
       response.socket?.end();
     }
   }
 
-  /** Whether a reply can still be begun. */
+  /** Whether a reply can still be started. */
   get unanswered(): boolean {
     return !this.#response.headersSent && !this.#response.destroyed;
   }

@@ -37,7 +37,7 @@ export function planReply(reply: Exclude<Reply, string | DropReply>, request: Re
     const frames = [JSON.stringify((dialect ?? openaiChat).errorBody(error))];
     return { status: error.status, headers: headers(JSON_TYPE, dialect?.errorHeaders?.(error)), frames, ending: 'end' };
   }
-  if (!dialect) throw new Error(`no format that it speaks has the path ${path}. A raw reply can answer any path`);
+  if (!dialect) throw new Error(`no supported format has the path ${path}. A raw reply can answer any path`);
 
   const stream = dialect.stream?.isAsked(request) ? dialect.stream : undefined;
   const how = reply.breakStream?.how;
@@ -65,7 +65,7 @@ function streamed(stream: NonNullable<Dialect['stream']>, reply: AnswerReply, re
 
   const { how, afterChunks = 0, error = OVERLOADED } = reply.breakStream;
   const chunkEnds = frames.flatMap((frame, index) => (isChunk(frame) ? [index + 1] : []));
-  // Before any chunk, only the opening frames go out: none, if the reply has no output to open.
+  // If it breaks before the first chunk, only the opening frames are sent, and none if the reply has no output.
   const kept = frames.slice(0, chunkEnds.slice(0, afterChunks).at(-1) ?? (chunkEnds[0] ?? 1) - 1);
   return how === 'error' ? [...kept, stream.errorFrame(withMessage(error), answer)] : kept;
 }

@@ -16,13 +16,13 @@ interface Prefix {
 }
 
 const CHARACTERS_PER_TOKEN = 4;
-/** A provider that caches by itself does so in steps of this many tokens. */
+/** A provider with automatic caching caches in steps of this many tokens. */
 const STEP = 128;
 /** From each marker, Anthropic looks back this many blocks for an earlier write. */
 const LOOKBACK = 20;
-/** A change of one of these loses the messages, but not the tools or the system prompt. */
+/** Changing one of these invalidates the cached messages, but not the tools or the system prompt. */
 const SETTINGS = ['tool_choice', 'toolChoice', 'thinking'];
-/** A change of one of these loses all. */
+/** Changing one of these invalidates the whole cache. */
 const KEYS = ['prompt_cache_key', 'reasoning', 'reasoning_effort', 'response_format', 'text', 'service_tier'];
 const MARKER = new RegExp(`"(?:${MARKERS.join('|')})":\\{([^}]*)`);
 
@@ -63,7 +63,7 @@ function textOf(block: unknown): string {
   return text === '{}' ? '' : text;
 }
 
-/** Caches the prefixes of requests as the provider of each one's model does, and says so in the usage. */
+/** Simulates the prompt cache of each model's provider, and reports the cached tokens in the usage. */
 export class PromptCache {
   readonly #clock: Clock;
   readonly #entries = new LRUCache<string, { expiresAt: number; lifetimeSeconds: number }>({
@@ -75,7 +75,7 @@ export class PromptCache {
     this.#clock = clock;
   }
 
-  /** A reply that states its own cached tokens keeps them. Its own `inputTokens` scales the counts. */
+  /** A reply that sets its own cached tokens keeps them. If it sets `inputTokens`, the counts are scaled to that. */
   apply(reply: AnswerReply, request: RecordedRequest): AnswerReply {
     const { usage = {} } = reply;
     if (!usage || usage.cacheReadTokens !== undefined || usage.cacheCreationTokens !== undefined) return reply;

@@ -11,7 +11,7 @@ export interface RecordedRequest {
   /** Counts from 0, in the order of arrival. */
   readonly index: number;
   readonly method: string;
-  /** With the query. */
+  /** Includes the query string. */
   readonly path: string;
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string | string[] | undefined>>;
@@ -31,17 +31,19 @@ export interface Delivery {
   chunkDelaySeconds?: number;
 }
 
-/** A success, written in the format that the request's path names, and streamed if the request asks. */
+/** A successful reply. The request's path decides the format, and it is streamed if the request asks for a stream. */
 export interface AnswerReply extends Delivery {
   /** A list gives the chunks of a stream. */
   text?: string | readonly string[];
   reasoning?: string | readonly string[];
   toolCalls?: readonly ScriptedToolCall[];
-  /** `null` reports none. */
+  /** `null` omits the usage from the reply. */
   usage?: ScriptedUsage | null;
   /** Default: the request's. */
   model?: string;
-  /** `stop`, `length`, `tool_calls` and `content_filter` become the format's own word; any other is sent as it is. */
+  /**
+   * `stop`, `length`, `tool_calls` and `content_filter` are translated for the format. Other values are sent unchanged.
+   */
   finishReason?: string;
   breakStream?: StreamBreak;
 }
@@ -54,22 +56,22 @@ export interface ScriptedToolCall {
   arguments?: Record<string, unknown>;
 }
 
-/** Input includes the cached tokens and output the reasoning tokens, whatever the format's own arithmetic. */
+/** Input includes cached tokens, and output includes reasoning tokens, however the format itself counts them. */
 export interface ScriptedUsage {
-  /** Default: the cached tokens, and one for every four characters of the request. */
+  /** Default: the cached tokens, plus one for every four characters of the request. */
   inputTokens?: number;
-  /** Default: the reasoning tokens, and one for every four characters of the answer. */
+  /** Default: the reasoning tokens, plus one for every four characters of the answer. */
   outputTokens?: number;
   cacheReadTokens?: number;
-  /** Only Anthropic, Bedrock and the AI SDK's gateway report these apart. */
+  /** Reported by Anthropic, Bedrock, OpenAI and the AI SDK's gateway, but not by the other formats. */
   cacheCreationTokens?: number;
-  /** Anthropic's format does not report these apart. */
+  /** Anthropic's format does not report these separately. */
   reasoningTokens?: number;
   /** The length of the audio, which only a transcription by Whisper reports. Default: 1. */
   audioSeconds?: number;
 }
 
-/** Spoils a reply that has begun with status 200. One that is not streamed stops halfway, or is the error. */
+/** Breaks a reply after status 200 has been sent. A non-streaming reply stops halfway, or has the error as its body. */
 export interface StreamBreak {
   /** Each piece of reasoning or text, and each tool call, is one chunk. Default: 0. */
   afterChunks?: number;

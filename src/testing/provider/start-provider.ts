@@ -11,20 +11,20 @@ import { type ErrorReply, isAnswer, type RecordedRequest, type Reply, type Scrip
 import { Strict } from './strict/strict.js';
 
 export interface ProviderOptions {
-  /** What the replies' delays wait on. Default: real time. */
+  /** The clock for the replies' delays. Default: real time. */
   clock?: Clock;
   /** `false` leaves `requests` empty, so that a long run holds no memory. Default: true. */
   keepRequests?: boolean;
-  /** Caches the prefixes of requests by the rules of each model's provider, and says so in the usage. Default: false. */
+  /** Simulates the prompt cache of each model's provider, and reports cached tokens in the usage. Default: false. */
   promptCache?: boolean;
-  /** Refuses a chat request that OpenAI, Anthropic or Gemini would, in place of the script's reply. Default: false. */
+  /** Rejects chat requests that OpenAI, Anthropic or Gemini would reject, instead of answering them. Default: false. */
   strict?: boolean;
 }
 
 export interface ScriptedProvider {
-  /** The base URL for every SDK but OpenAI's. */
+  /** The base URL for every SDK except OpenAI's. */
   readonly url: string;
-  /** The base URL for OpenAI's SDK: `url` and `/v1`. */
+  /** The base URL for OpenAI's SDK: `url` followed by `/v1`. */
   readonly openaiUrl: string;
   readonly requests: readonly RecordedRequest[];
   /** Stops listening and drops every open connection. */
@@ -36,7 +36,7 @@ export interface ScriptedProvider {
 const BACKLOG = 4096;
 
 /**
- * Starts a server on loopback that answers from a script, in the format that each request's path names.
+ * Starts a loopback server that answers from a script. Each request's path decides the format of its reply.
  *
  * @example
  * await using provider = await startProvider([{ error: { status: 429 } }, 'Hello']);
@@ -70,7 +70,7 @@ export async function startProvider(script: Script, options: ProviderOptions = {
     }
   }
 
-  // No idle limit: closing a connection just as the client reuses it would be a fault that no script asked for.
+  // No keep-alive timeout: closing a connection just as the client reuses it would cause an unscripted failure.
   const server = createServer({ keepAliveTimeout: 0 }, (incoming, response) => {
     const exchange = new Exchange(incoming, response, clock, cache);
     open.add(exchange);
@@ -103,7 +103,7 @@ function readScript(script: Script): (request: RecordedRequest) => Promise<Exclu
   return async (request) => replies[request.index] ?? refusal('script_exhausted', request, ranOut);
 }
 
-/** Final for every SDK and for our own retries, so that the test fails at once with this message. */
+/** Neither the SDKs nor `RetryMiddleware` retry this error, so the test fails immediately with this message. */
 function refusal(code: string, request: RecordedRequest, reason: string): ErrorReply {
   const message = `The scripted provider cannot answer request ${request.index + 1}: ${reason}`;
   return { error: { status: 400, code, message }, headers: { 'x-should-retry': 'false' } };

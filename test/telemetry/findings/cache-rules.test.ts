@@ -94,7 +94,7 @@ test('a conversation with no marker has one piece of advice on all turns, and th
 
 test.each([
   ['claude-fable-5-1', /can refuse a request in which anything before a thinking block has changed$/],
-  ['claude-opus-4-8', /or trim it seldom$/],
+  ['claude-opus-4-8', /or trim it less often$/],
 ])('the advice on an edited history for %s', async (model, advice) => {
   const { findings } = await run(model, 2, (turn) => ({
     cache_control: { type: 'ephemeral' },

@@ -9,10 +9,10 @@ import { ATTRIBUTE, PART_KINDS, type PartKind } from '../../names.js';
 import { type PromptPart, partsOf } from './parts.js';
 import { partText, valueText, withoutVolatileValues } from './text.js';
 
-/** One item of `spanchain.prompt.outline`. It has a hash for each of the part's values, with dots between them. */
+/** One item of `spanchain.prompt.outline`. `hashes` has one hash per value of the part, separated by dots. */
 export type OutlineItem = [kind: PartKind, name: string, hashes: string, characters: number, value?: string];
 
-/** What this needs of a `ContentCapture`. */
+/** The part of `ContentCapture` that this file needs. */
 export interface TextCapture {
   ofTexts(write: (redact: (text: string) => string) => string[]): string;
 }
@@ -21,7 +21,7 @@ const MOST_NAMES: Record<PartKind, number> = { model: 1, system: 1, setting: 32,
 const LONGEST = { name: 64, value: 128 };
 const OTHERS = '(others)';
 
-/** The prompts whose text a trace has already. */
+/** The prompts whose text has already been written to a trace. */
 const written = new LRUCache<string, true>({ max: 1000 });
 
 const hashOf = (text: string) => text && createHash('sha256').update(text).digest('base64url').slice(0, 8);
@@ -33,7 +33,7 @@ export function describePrompt(call: Call, given: CallContext, content: TextCapt
   const ctx = call.stored?.ctx ?? call.attempts.at(-1)?.ctx ?? given;
   const adapter = call.adapterFor(ctx);
   const prompt = adapter.prompt(ctx, Infinity);
-  // This is a format whose messages are not read, so a system prompt would go unseen.
+  // We do not read this format's messages, so we would miss its system prompt.
   if (prompt.messages.length === 0 && !prompt.isPartial) return;
 
   const previousId = prompt.settings?.previous_response_id ?? prompt.settings?.previous_interaction_id;
@@ -63,7 +63,7 @@ export function describePrompt(call: Call, given: CallContext, content: TextCapt
   written.set(key, true);
 }
 
-/** Parts that share an item of the outline, since they have one name or are over the limit. */
+/** Parts that share one outline item, because they have the same name or exceed the limit on names. */
 interface Group {
   kind: PartKind;
   name: string;
@@ -84,7 +84,7 @@ function groupsOf(kind: PartKind, all: PromptPart[]): Group[] {
 
 function itemOf({ kind, name, parts }: Group): OutlineItem {
   const [first] = parts as [PromptPart];
-  // A name that the item does not show must still count.
+  // If the item's name is not the part's own, hash the part's name too, so that a rename is detected.
   const hiddenName = (part: PromptPart) => (part.name === name ? '' : withoutVolatileValues(part.name));
   const texts = first.values.map((_, index) =>
     parts

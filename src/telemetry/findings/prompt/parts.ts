@@ -1,4 +1,4 @@
-/* What an app tells a model apart from the conversation, in one form for every wire format. */
+/* The parts of a request other than the conversation (model, settings, system prompt, tools), for any wire format. */
 import type { Prompt } from '../../../call/adapter.js';
 import type { LLMConfig, Message, ToolDefinition } from '../../../core/model.js';
 import { withoutSecrets } from '../../content/shapes.js';
@@ -9,9 +9,9 @@ export interface PromptPart {
   kind: PartKind;
   /** Empty for the model and the system prompt. */
   name: string;
-  /** A tool has one for each of `TOOL_FIELDS`, and any other part has one. */
+  /** A tool has one value for each of `TOOL_FIELDS`. Any other part has a single value. */
   values: unknown[];
-  /** The value is no content, since the span has it in any case. */
+  /** The value does not count as content, because it is already a span attribute. */
   isPublic?: boolean;
 }
 
@@ -20,7 +20,7 @@ const PUBLIC_SETTINGS = [
   ...(['frequencyPenalty', 'presencePenalty', 'choiceCount', 'outputType'] as const),
 ];
 
-/** These say how a request is delivered, whose it is, or which conversation and data it is about. */
+/** Settings that are not part of the prompt: delivery options, user ids, and references to a conversation or data. */
 const IGNORED_SETTINGS = new Set([
   ...['stream', 'stream_options', 'user', 'user_id', 'metadata', 'requestMetadata', 'labels', 'safety_identifier'],
   ...['prompt_cache_key', 'promptCacheKey', 'safetyIdentifier', 'session_id', 'diagnostics', 'documents', 'prediction'],
@@ -63,7 +63,7 @@ function toolPart({ name, description, parameters, providerData }: ToolDefinitio
 const isRecord = (value: unknown): value is object =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-/** Without cache markers, credentials such as those of an MCP server, and objects that held nothing else. */
+/** Removes cache markers, credentials (such as an MCP server's), and objects that contained nothing else. */
 function cleaned(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(cleaned);
   if (!isRecord(value)) return value;

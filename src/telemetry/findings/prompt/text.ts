@@ -10,7 +10,7 @@ export function withoutVolatileValues(text: string): string {
   return replaceTimesAndIds(text, (value) => (isUuid(value) ? '<uuid>' : isTimeIn(value, period) ? '<now>' : value));
 }
 
-/** Keys are sorted, but for a schema's properties, since a model writes its answer in their order. */
+/** Sorts keys, except a schema's `properties`, because a model writes its answer in that order. */
 function normalized(value: unknown, redact: Redact, keepsOrder = false): unknown {
   if (typeof value === 'string') return withoutVolatileValues(redact(value));
   if (typeof value === 'number' || typeof value === 'bigint') {

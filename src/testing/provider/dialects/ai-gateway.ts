@@ -1,4 +1,4 @@
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import { argumentPieces, type Dialect, dataFrame, type Failure, type Frame } from '../dialect.js';
 import { embedAll, rank } from '../vectors.js';
 
@@ -14,7 +14,7 @@ function errorBody({ status, message, code }: Failure) {
   return { error: { message, type } };
 }
 
-function ending({ finishReason, usage }: Answer) {
+function ending({ finishReason, usage }: CompletedAnswer) {
   const word = finishReason.replace('_', '-');
   const unified = /^(?:stop|length|tool-calls|content-filter|error)$/.test(word) ? word : 'other';
   const inputTokens = usage && {
@@ -34,14 +34,14 @@ function ending({ finishReason, usage }: Answer) {
   };
 }
 
-const callPart = ({ id, name, arguments: input }: Answer['toolCalls'][number]) => ({
+const callPart = ({ id, name, arguments: input }: CompletedAnswer['toolCalls'][number]) => ({
   type: 'tool-call',
   toolCallId: id,
   toolName: name,
   input: JSON.stringify(input),
 });
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   yield dataFrame({ type: 'stream-start', warnings: [] });
   yield dataFrame({ type: 'response-metadata', id: `gen_${answer.serial}`, modelId: answer.model });
   for (const kind of ['reasoning', 'text'] as const) {

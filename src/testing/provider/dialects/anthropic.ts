@@ -1,4 +1,4 @@
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import {
   argumentPieces,
   type Dialect,
@@ -42,7 +42,7 @@ function errorBody({ status, message, code, details }: Failure) {
   return { type: 'error', error: { type, message, details } };
 }
 
-function message({ serial, model, reasoning, text, toolCalls, finishReason, usage }: Answer) {
+function message({ serial, model, reasoning, text, toolCalls, finishReason, usage }: CompletedAnswer) {
   return {
     id: `msg_${serial}`,
     type: 'message',
@@ -64,7 +64,7 @@ function message({ serial, model, reasoning, text, toolCalls, finishReason, usag
   };
 }
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   const whole = message(answer);
   const { usage, stop_reason } = whole;
   // Usage is a running total, which opens with a token of output already counted.

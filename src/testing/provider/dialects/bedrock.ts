@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import { argumentPieces, type Dialect, type Failure, type Frame, isChunk } from '../dialect.js';
 import type { RecordedRequest } from '../script.js';
 import { embed } from '../vectors.js';
@@ -63,9 +63,9 @@ function onBedrock(path: RegExp, body: Dialect['body'], frames: NonNullable<Dial
 }
 
 const signature = 'scripted';
-const stopReasonOf = ({ finishReason }: Answer) => STOP_REASONS[finishReason] ?? finishReason;
+const stopReasonOf = ({ finishReason }: CompletedAnswer) => STOP_REASONS[finishReason] ?? finishReason;
 
-function metadata({ usage }: Answer) {
+function metadata({ usage }: CompletedAnswer) {
   const counts = usage && {
     inputTokens: usage.inputTokens - usage.cacheReadTokens - usage.cacheCreationTokens,
     outputTokens: usage.outputTokens,
@@ -76,7 +76,7 @@ function metadata({ usage }: Answer) {
   return { usage: counts, metrics: { latencyMs: 1 } };
 }
 
-function converseBody(answer: Answer) {
+function converseBody(answer: CompletedAnswer) {
   const { reasoning, text, toolCalls } = answer;
   const content = [
     ...(reasoning.length > 0 ? [{ reasoningContent: { reasoningText: { text: reasoning.join(''), signature } } }] : []),
@@ -86,7 +86,7 @@ function converseBody(answer: Answer) {
   return { output: { message: { role: 'assistant', content } }, stopReason: stopReasonOf(answer), ...metadata(answer) };
 }
 
-function* converseFrames(answer: Answer): Iterable<Frame> {
+function* converseFrames(answer: CompletedAnswer): Iterable<Frame> {
   let contentBlockIndex = 0;
   const delta = (fields: object) => message('contentBlockDelta', { contentBlockIndex, delta: fields });
   const stop = () => message('contentBlockStop', { contentBlockIndex: contentBlockIndex++ });
@@ -108,7 +108,7 @@ export const converse = onBedrock(/\/model\/.+\/converse(?:-stream)?$/, converse
 
 const chunk = (json: string) => message('chunk', { bytes: Buffer.from(json).toString('base64') });
 
-function* anthropicChunks(answer: Answer, request: RecordedRequest): Iterable<Frame> {
+function* anthropicChunks(answer: CompletedAnswer, request: RecordedRequest): Iterable<Frame> {
   for (const frame of anthropic.stream?.frames(answer, request) ?? []) {
     const events = String(isChunk(frame) ? frame.chunk : frame).match(/(?<=\ndata: )[^\n]+/g) ?? [];
     const bytes = Buffer.concat(events.map(chunk));
@@ -122,12 +122,12 @@ export const invoke = onBedrock(
   anthropicChunks,
 );
 
-function otherBody({ model, text, finishReason, usage }: Answer, { body }: RecordedRequest) {
+function otherBody({ model, text, finishReason, usage }: CompletedAnswer, { body }: RecordedRequest) {
   if (!model.includes('embed')) return { generation: text.join(''), stop_reason: finishReason };
   return { embedding: [...embed(body.inputText, body.dimensions)], inputTextTokenCount: usage?.inputTokens };
 }
 
-function* llamaChunks({ text, finishReason, usage }: Answer): Iterable<Frame> {
+function* llamaChunks({ text, finishReason, usage }: CompletedAnswer): Iterable<Frame> {
   for (const generation of text) yield { chunk: chunk(JSON.stringify({ generation, stop_reason: null })) };
   const metrics = { inputTokenCount: usage?.inputTokens, outputTokenCount: usage?.outputTokens };
   yield chunk(

@@ -1,13 +1,13 @@
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import { argumentPieces, type Dialect, type Failure, type Frame, namedFrame } from '../dialect.js';
 import { embedAll, rank } from '../vectors.js';
 
 const FINISH_REASONS: Record<string, string> = { stop: 'COMPLETE', length: 'MAX_TOKENS', tool_calls: 'TOOL_CALL' };
 
 const errorBody = ({ message }: Failure) => ({ message });
-const idOf = ({ serial }: Answer) => `cohere-${serial}`;
+const idOf = ({ serial }: CompletedAnswer) => `cohere-${serial}`;
 
-function ending({ finishReason, usage }: Answer) {
+function ending({ finishReason, usage }: CompletedAnswer) {
   const counts = usage && { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens };
   return {
     finish_reason: FINISH_REASONS[finishReason] ?? finishReason,
@@ -15,10 +15,10 @@ function ending({ finishReason, usage }: Answer) {
   };
 }
 
-const contentOf = ({ reasoning, text }: Answer) =>
+const contentOf = ({ reasoning, text }: CompletedAnswer) =>
   Object.entries({ thinking: reasoning, text }).filter(([, pieces]) => pieces.length > 0);
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   const event = (type: string, index: number, message?: object) =>
     namedFrame(type, { index, delta: message && { message } });
   yield namedFrame('message-start', { id: idOf(answer), delta: { message: { role: 'assistant' } } });

@@ -1,4 +1,4 @@
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import { argumentPieces, type Dialect, dataFrame, type Failure, type Frame, SIGNATURE } from '../dialect.js';
 
 const STATUSES: Record<string, string> = { stop: 'completed', tool_calls: 'requires_action' };
@@ -33,8 +33,8 @@ function errorBody({ status, message, code }: Failure) {
 
 const textContent = (text: string) => ({ type: 'text', text });
 
-/** Each step as a plain reply has it, and as a stream starts it and fills it in. */
-function stepsOf({ reasoning, text, toolCalls }: Answer) {
+/** Each step in three forms: complete for a plain reply, and as the start and the deltas of a stream. */
+function stepsOf({ reasoning, text, toolCalls }: CompletedAnswer) {
   const thought = {
     whole: { type: 'thought', signature: SIGNATURE, summary: [textContent(reasoning.join(''))] },
     start: { type: 'thought' },
@@ -53,11 +53,11 @@ function stepsOf({ reasoning, text, toolCalls }: Answer) {
   return [thought, output, ...calls].filter(({ deltas }) => deltas.length > 0);
 }
 
-function started({ serial, model }: Answer) {
+function started({ serial, model }: CompletedAnswer) {
   return { id: `v1_${serial}`, object: 'interaction', model, status: 'in_progress' };
 }
 
-function finished(answer: Answer) {
+function finished(answer: CompletedAnswer) {
   const { usage, finishReason } = answer;
   return {
     ...started(answer),
@@ -73,7 +73,7 @@ function finished(answer: Answer) {
   };
 }
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   const interaction = started(answer);
   yield frame('interaction.created', { interaction });
   yield frame('interaction.status_update', { interaction_id: interaction.id, status: 'in_progress' });

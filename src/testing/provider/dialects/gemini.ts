@@ -1,4 +1,4 @@
-import type { Answer } from '../answer.js';
+import type { CompletedAnswer } from '../answer.js';
 import { type Dialect, type Failure, type Frame, SIGNATURE } from '../dialect.js';
 
 const FINISH_REASONS: Record<string, string> = {
@@ -41,7 +41,7 @@ function errorBody({ status, message, code, details }: Failure) {
   return { error: { code: status, message, status: name, details } };
 }
 
-function parts({ reasoning, text, toolCalls, isSigned }: Answer): object[] {
+function parts({ reasoning, text, toolCalls, isSigned }: CompletedAnswer): object[] {
   return [
     ...reasoning.map((piece) => ({ text: piece, thought: true })),
     ...text.map((piece) => ({ text: piece })),
@@ -52,7 +52,7 @@ function parts({ reasoning, text, toolCalls, isSigned }: Answer): object[] {
   ];
 }
 
-function response(answer: Answer, parts: object[], usageMetadata: object | undefined, finishReason?: string) {
+function response(answer: CompletedAnswer, parts: object[], usageMetadata: object | undefined, finishReason?: string) {
   return {
     candidates: [{ content: { parts, role: 'model' }, finishReason, index: 0 }],
     usageMetadata,
@@ -61,7 +61,7 @@ function response(answer: Answer, parts: object[], usageMetadata: object | undef
   };
 }
 
-function finished(answer: Answer, parts: object[]) {
+function finished(answer: CompletedAnswer, parts: object[]) {
   const { usage, finishReason } = answer;
   const usageMetadata = usage && {
     promptTokenCount: usage.inputTokens,
@@ -73,7 +73,7 @@ function finished(answer: Answer, parts: object[]) {
   return response(answer, parts, usageMetadata, FINISH_REASONS[finishReason] ?? finishReason);
 }
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   const { usage } = answer;
   const soFar = usage && { promptTokenCount: usage.inputTokens, totalTokenCount: usage.inputTokens };
   for (const part of parts(answer)) yield { chunk: frame(response(answer, [part], soFar)) };

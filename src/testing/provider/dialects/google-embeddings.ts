@@ -4,7 +4,7 @@ import { gemini } from './gemini.js';
 
 const vectorOf = (input: unknown) => ({ values: [...embed(JSON.stringify(input))] });
 
-/** The Gemini API's. */
+/** The Gemini API's embeddings, as opposed to Vertex's. */
 export const geminiEmbeddings: Dialect = {
   path: /:(?:embedContent|batchEmbedContents)$/,
   body: ({ usage }, { body: { content, requests } }) => ({
@@ -14,7 +14,7 @@ export const geminiEmbeddings: Dialect = {
   errorBody: gemini.errorBody,
 };
 
-/** Vertex counts each input apart. All of the script's tokens go to the first. */
+/** Vertex counts each input separately. All of the script's tokens go to the first. */
 export const vertexEmbeddings: Dialect = {
   path: /\/models\/[^/]*embedding[^/]*:predict$/,
   body: ({ usage }, { body }) => ({

@@ -13,7 +13,7 @@ import { openaiEmbeddings } from './openai-embeddings.js';
 import { openaiAudio, openaiAudioEvents, openaiImages, openaiTranscription } from './openai-media.js';
 import { openaiResponses } from './openai-responses.js';
 
-/** The first whose path matches answers. */
+/** The first dialect whose path matches is used. */
 const DIALECTS = [
   ...[openaiChat, openaiResponses, openaiEmbeddings, anthropic, gemini, geminiInteractions],
   ...[openaiImages, openaiAudioEvents, openaiAudio, openaiTranscription, geminiEmbeddings, vertexEmbeddings],

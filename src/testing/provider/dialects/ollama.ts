@@ -1,18 +1,18 @@
-import { type Answer, CREATED_SECONDS } from '../answer.js';
+import { type CompletedAnswer, CREATED_SECONDS } from '../answer.js';
 import type { Dialect, Failure, Frame } from '../dialect.js';
 import { embedAll } from '../vectors.js';
 
 interface Output {
   content: string;
   thinking?: string;
-  toolCalls?: Answer['toolCalls'];
+  toolCalls?: CompletedAnswer['toolCalls'];
 }
 
 const created_at = new Date(CREATED_SECONDS * 1000).toISOString();
 const line = (fields: object) => `${JSON.stringify(fields)}\n`;
 const errorBody = ({ message }: Failure) => ({ error: message });
 
-function ending({ finishReason, usage }: Answer) {
+function ending({ finishReason, usage }: CompletedAnswer) {
   const done_reason = finishReason === 'tool_calls' ? 'stop' : finishReason;
   return {
     done: true,
@@ -23,7 +23,7 @@ function ending({ finishReason, usage }: Answer) {
 }
 
 function dialect(path: RegExp, write: (output: Output) => object): Dialect {
-  const fieldsOf = ({ model }: Answer, output: Output) => ({ model, created_at, ...write(output) });
+  const fieldsOf = ({ model }: CompletedAnswer, output: Output) => ({ model, created_at, ...write(output) });
   return {
     path,
     body(answer) {

@@ -1,4 +1,4 @@
-import { type Answer, CREATED_SECONDS } from '../answer.js';
+import { type CompletedAnswer, CREATED_SECONDS } from '../answer.js';
 import { argumentPieces, type Dialect, dataFrame, type Frame } from '../dialect.js';
 import type { RecordedRequest } from '../script.js';
 import { openaiErrorBody } from './openai-error.js';
@@ -19,12 +19,12 @@ export const openaiChat: Dialect = {
   },
 };
 
-function envelope({ serial, model }: Answer, object: string) {
+function envelope({ serial, model }: CompletedAnswer, object: string) {
   return { id: `chatcmpl-${serial}`, object, created: CREATED_SECONDS, model };
 }
 
 /** OpenAI shows no reasoning here; `reasoning_content` is what compatible servers send. */
-function message({ text, reasoning, toolCalls }: Answer) {
+function message({ text, reasoning, toolCalls }: CompletedAnswer) {
   const calls = toolCalls.map(({ id, name, arguments: args }) => ({
     id,
     type: 'function',
@@ -39,7 +39,7 @@ function message({ text, reasoning, toolCalls }: Answer) {
   };
 }
 
-function usage({ usage }: Answer) {
+function usage({ usage }: CompletedAnswer) {
   return (
     usage && {
       prompt_tokens: usage.inputTokens,
@@ -54,7 +54,7 @@ function usage({ usage }: Answer) {
   );
 }
 
-function* frames(answer: Answer, { body }: RecordedRequest): Iterable<Frame> {
+function* frames(answer: CompletedAnswer, { body }: RecordedRequest): Iterable<Frame> {
   const withUsage = (body.stream_options as { include_usage?: unknown } | undefined)?.include_usage === true;
   const head = envelope(answer, 'chat.completion.chunk');
   const frame = (delta: object, finishReason: string | null = null) =>

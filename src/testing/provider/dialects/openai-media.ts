@@ -1,5 +1,5 @@
 /* Images, speech and transcription. The answer's text stands for the image's or the audio's bytes. */
-import { type Answer, CREATED_SECONDS } from '../answer.js';
+import { type CompletedAnswer, CREATED_SECONDS } from '../answer.js';
 import { type Dialect, dataFrame, type Failure, namedFrame } from '../dialect.js';
 import type { RecordedRequest } from '../script.js';
 import { openaiErrorBody } from './openai-error.js';
@@ -9,14 +9,14 @@ const isAsked = ({ body }: RecordedRequest) => String(body.stream) === 'true';
 const errorFrame = (error: Failure) => dataFrame(openaiErrorBody(error));
 const common = { requestIdHeader: 'x-request-id', errorBody: openaiErrorBody };
 
-function tokens({ usage }: Answer) {
+function tokens({ usage }: CompletedAnswer) {
   if (!usage) return undefined;
   const { inputTokens, outputTokens } = usage;
   return { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: inputTokens + outputTokens };
 }
 
 /** DALL·E reports no usage. */
-function imageUsage(answer: Answer) {
+function imageUsage(answer: CompletedAnswer) {
   const usage = answer.model.startsWith('dall-e') ? undefined : tokens(answer);
   return usage && { ...usage, input_tokens_details: { text_tokens: usage.input_tokens, image_tokens: 0 } };
 }
@@ -69,7 +69,7 @@ export const openaiAudioEvents: Dialect = {
 };
 
 /** Whisper is billed by the audio's length, and the other models by tokens. */
-function transcript(answer: Answer) {
+function transcript(answer: CompletedAnswer) {
   const counted = tokens(answer);
   const usage = answer.model.startsWith('whisper')
     ? { type: 'duration', seconds: answer.usage?.audioSeconds }

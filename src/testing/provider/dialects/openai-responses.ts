@@ -1,4 +1,4 @@
-import { type Answer, CREATED_SECONDS } from '../answer.js';
+import { type CompletedAnswer, CREATED_SECONDS } from '../answer.js';
 import { argumentPieces, type Dialect, type Frame, namedFrame } from '../dialect.js';
 import { openaiErrorBody } from './openai-error.js';
 
@@ -17,7 +17,7 @@ export const openaiResponses: Dialect = {
   },
 };
 
-function started({ serial, model }: Answer) {
+function started({ serial, model }: CompletedAnswer) {
   return {
     id: `resp_${serial}`,
     object: 'response',
@@ -31,7 +31,7 @@ function started({ serial, model }: Answer) {
   };
 }
 
-function finished(answer: Answer) {
+function finished(answer: CompletedAnswer) {
   const { finishReason, usage } = answer;
   const complete = finishReason === 'stop' || finishReason === 'tool_calls';
   return {
@@ -55,7 +55,7 @@ function finished(answer: Answer) {
 const summaryPart = (text: string) => ({ type: 'summary_text', text });
 const textPart = (text: string) => ({ type: 'output_text', text, annotations: [], logprobs: [] });
 
-function outputItems({ serial, reasoning, text, toolCalls }: Answer) {
+function outputItems({ serial, reasoning, text, toolCalls }: CompletedAnswer) {
   const status = 'completed';
   const thought = { type: 'reasoning' as const, id: `rs_${serial}`, summary: [summaryPart(reasoning.join(''))] };
   const content = [textPart(text.join(''))];
@@ -74,7 +74,7 @@ function outputItems({ serial, reasoning, text, toolCalls }: Answer) {
   ];
 }
 
-function* frames(answer: Answer): Iterable<Frame> {
+function* frames(answer: CompletedAnswer): Iterable<Frame> {
   let sequence = 0;
   const event = (type: string, fields: object) =>
     namedFrame(`response.${type}`, { sequence_number: sequence++, ...fields });

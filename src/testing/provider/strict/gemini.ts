@@ -32,7 +32,7 @@ function* ofContents(contents: Fields[], signsCalls: boolean) {
       yield /[{,]"\$ref":/.test(JSON.stringify(response)) && 'a $ref in a function response names no part';
     }
     yield signsCalls && results.length > 0 && having(turn, 'text').length > 0 && 'text must not follow results';
-    // A streamed turn is kept by the SDK's chat as one content for each chunk.
+    // The SDK's chat stores a streamed turn as one content per chunk.
     if (role === 'model') continue;
     const before = contents.slice(
       contents.findLastIndex((other, at) => at < index && other.role !== 'model') + 1,

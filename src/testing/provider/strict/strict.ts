@@ -13,9 +13,9 @@ const RULES = [
   [/:(?:generateContent|streamGenerateContent)$/, gemini],
 ] as const;
 
-/** Refuses what the real provider would. */
+/** Rejects the requests that the real provider would reject. */
 export class Strict {
-  /** The responses, their items and the messages of Anthropic's threads that a later request may name, by their ids. */
+  /** Responses, their items and Anthropic thread messages that a later request may refer to, by id. */
   readonly #issued = new Map<unknown, Fields>();
 
   refusalOf(request: RecordedRequest): ErrorReply | undefined {
@@ -28,7 +28,7 @@ export class Strict {
     return undefined;
   }
 
-  /** The answer, with what the next request will be checked for. */
+  /** Remembers the answer's ids and adds its signatures, so that the next request can be checked for them. */
   issue(reply: AnswerReply, request: RecordedRequest): AnswerReply {
     const body = fields(dialectOf(request)?.body(completeAnswer(reply, request), request));
     for (const item of [...(request.body.thread || body.output ? [body] : []), ...each(body.output)])
