@@ -1,7 +1,7 @@
 import type { Failure, Header, JsonObject } from './format.js';
 import { asObject, asObjects, asText, defined, isObject } from './shared/json.js';
 
-/** A 429 with one of these is about money, and no wait will lift it. */
+/** A 429 with one of these codes is a billing problem, so waiting will not help. */
 const FINAL_CODES = new Set<unknown>([
   'insufficient_quota',
   'credit_balance_exhausted',
@@ -12,7 +12,7 @@ const FINAL_CODES = new Set<unknown>([
   'contract_spend_limit_reached',
 ]);
 
-/** The status that a named error stands for when it arrives inside a 200. */
+/** The HTTP status to assume for a named error that arrives inside a 200 response. */
 const STATUS_BY_NAME = new Map<unknown, number>(
   Object.entries({
     invalid_request_error: 400,
@@ -47,13 +47,13 @@ const STATUS_BY_NAME = new Map<unknown, number>(
   }),
 );
 
-/** A code becomes a metric attribute, so a sentence, a number or a request's id is not one. */
+/** The code becomes a metric attribute, so reject sentences, numbers and request ids. */
 const CODE = /^(?!.*\d{4})[A-Za-z][\w.-]{0,63}$/;
 const DECIMAL = /^\d+(?:\.\d+)?$/;
 /** A proxy's error page can be any length. */
 const MAX_MESSAGE_LENGTH = 2000;
 
-/** Reads a reply that is not 2xx. `body` is parsed JSON, text or undefined. */
+/** Reads a non-2xx response. `body` is parsed JSON, text or undefined. */
 export function readFailure(status: number, body: unknown, header: Header, nowMs: number): Failure {
   const failure = classify(errorIn(body), status);
   const verdict = header('x-should-retry')?.trim().toLowerCase();
@@ -91,7 +91,7 @@ function classify(error: JsonObject, status: number | undefined): Failure {
   const names = [asObject(error.details).error_code, error.code, error.status, error.type];
   const message = asText(error.message)?.slice(0, MAX_MESSAGE_LENGTH);
   const transient = status !== undefined && (status === 408 || status === 409 || status === 429 || status >= 500);
-  const final = status === 429 && (names.some((name) => FINAL_CODES.has(name)) || outlastsAnyWait(error, message));
+  const final = status === 429 && (names.some((name) => FINAL_CODES.has(name)) || isPermanentLimit(error, message));
   const delay = asObjects(error.details).find((detail) => asText(detail.retryDelay))?.retryDelay;
   return defined({
     message: message ?? (status ? `The provider answered with status ${status}` : 'The provider reported an error'),
@@ -102,8 +102,8 @@ function classify(error: JsonObject, status: number | undefined): Failure {
   });
 }
 
-/** A request above the whole limit, a daily quota, or a quota of nothing. */
-function outlastsAnyWait(error: JsonObject, message = ''): boolean {
+/** Whether retrying is pointless: the request exceeds the whole limit, or the quota is daily or zero. */
+function isPermanentLimit(error: JsonObject, message = ''): boolean {
   if (message.startsWith('Request too large')) return true;
   // Gemini leaves out a `quotaValue` of 0, as protobuf does with defaults, and then only the message has it.
   if (error.status === 'RESOURCE_EXHAUSTED' && /\blimit: 0(?!\.?\d)/.test(message)) return true;
@@ -116,12 +116,12 @@ function waitInHeaders(header: Header, nowMs: number): number | undefined {
   const milliseconds = decimal(header('retry-after-ms'));
   if (milliseconds !== undefined) return milliseconds / 1000;
   const after = header('retry-after') ?? '';
-  // Date.parse takes almost anything for a date, "-1" too. An HTTP date has a time of day.
+  // Date.parse accepts almost anything, even "-1". A real HTTP date has a time of day.
   const dateMs = /\d\d:\d\d/.test(after) ? Date.parse(after) : Number.NaN;
   return Number.isNaN(dateMs) ? decimal(after) : Math.max(0, (dateMs - nowMs) / 1000);
 }
 
-/** A header's value as a plain number that is not negative. */
+/** Parses a header value as a non-negative decimal number. */
 export function decimal(text: string | undefined): number | undefined {
   const value = text !== undefined && DECIMAL.test(text.trim()) ? Number(text) : undefined;
   return Number.isFinite(value) ? value : undefined;

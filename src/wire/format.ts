@@ -7,27 +7,33 @@ export type Header = (lowerCaseName: string) => string | undefined;
 /** One provider protocol. It is pure: JSON in, JSON out, and no argument is changed. */
 export interface WireFormat {
   readonly operation: string;
-  /** The provider of a host that we do not know. */
+  /** The provider name to report for an unknown host that uses this format. */
   readonly owner: string;
-  /** `describe` reads the lists of messages and tools too. */
+  /** Set if `describe` also needs the lists of messages and tools. */
   readonly describesWholeBody?: boolean;
-  /** A request may be a multipart form. It is read as an object in which each file is its size and its hash. */
+  /** Set if a request may be a multipart form. A form is read as an object, with each file as its size and hash. */
   readonly takesForms?: boolean;
-  /** Says what the request is. Its lists of messages and tools may be left empty. Undefined if it is another format. */
+  /**
+   * Describes the request, or returns undefined if it is in another format. The message and tool lists may arrive
+   * empty.
+   */
   describe(request: WireRequest): RequestFacts | undefined;
-  /** Present where a reply cannot be read without its request. It gives the format that reads this request's reply. */
+  /**
+   * For a format whose response cannot be read without the request. Returns the format that reads this request's
+   * response.
+   */
   forRequest?(request: WireRequest): WireFormat;
-  /** The format to try next on the same route, if `describe` declines. */
+  /** The format to try next on the same route, if `describe` returns undefined. */
   readonly otherwise?: WireFormat;
-  /** Present where a body can hold credentials. They tell requests apart, but are never shown or stored. */
+  /** For a format whose body can hold credentials. They distinguish requests, but are never shown or stored. */
   splitSecrets?(body: JsonObject): { body: JsonObject; secrets: [name: string, value: string][] };
   /** Reads a 2xx reply. Undefined if it is not in this format. */
   decodeResponse(body: unknown, header?: Header): { response: LLMResponse; failure?: Failure } | undefined;
-  /** What a reply that is not 2xx says, where the usual shapes of errors do not. */
+  /** Reads a non-2xx response, for a format whose errors do not have one of the usual shapes. */
   decodeError?(body: unknown, header: Header): Partial<Failure> | undefined;
   /** Absent in a format that cannot stream. */
   readonly stream?: StreamFormat;
-  /** The body from which this format's SDKs make an error with that message. */
+  /** Builds an error body that this format's SDKs turn into an error with this message. */
   encodeError(message: string, status: number, code: string): JsonObject;
   /** Absent in the formats that middleware cannot edit. */
   readonly chat?: ChatCodec;
@@ -48,21 +54,23 @@ export interface RequestFacts {
   stream: boolean;
   /** The answer depends on state at the provider, such as a stored conversation or a background job. */
   stateful?: boolean;
-  /** The reply comes before the model has run. The request's URL with the reply's id after it gives the outcome. */
+  /** The response arrives before the model has run. The result is at the request's URL plus the response's id. */
   background?: boolean;
   conversationId?: string;
   encodingFormats?: string[];
 }
 
 export interface ChatCodec {
-  /** Whether the system prompt has a field of its own. It decodes to leading `system` messages either way. */
+  /** Whether the system prompt is a separate field. Either way, it decodes to leading `system` messages. */
   readonly separateInstructions: boolean;
   decodeMessages(body: JsonObject): Message[];
-  /** The whole config, but for `provider`. */
+  /** The whole config, except `provider`. */
   decodeConfig(request: WireRequest): LLMConfig;
-  /** The request with the given parts replaced, and all else as it was. */
+  /** The request with the given parts replaced, and everything else unchanged. */
   encodeRequest(request: WireRequest, changes: { messages?: Message[]; config?: LLMConfig }): EncodedRequest;
-  /** The body for `response`. Where there is an `original` body, all of it that the response does not change stays. */
+  /**
+   * The body for `response`. If there is an `original` body, everything in it that `response` does not change is kept.
+   */
   encodeResponse(response: LLMResponse, request: WireRequest, original?: unknown): JsonObject | JsonObject[];
   createStreamEncoder(request: WireRequest): StreamEncoder;
 }
@@ -70,7 +78,7 @@ export interface ChatCodec {
 interface EncodedRequest {
   url: URL;
   body: JsonObject;
-  /** Those to set, in a format that names the model in one. */
+  /** Headers to set, for a format that names the model in a header. */
   headers?: Record<string, string>;
 }
 
@@ -80,12 +88,15 @@ export interface Frame {
   data: unknown;
 }
 
-/** A stream that is not server-sent events is turned into them as it arrives, and back as it leaves, byte for byte. */
+/** Converts a stream in another framing to server-sent events as it arrives, and back again byte for byte. */
 export interface Framing {
   readonly contentType: string;
-  /** Returns a function that gives the events for each chunk, and for none at the end. Only `exact` text can be turned back. */
+  /**
+   * Returns a function that converts each chunk. Call it with undefined at the end. Only `exact` output can be
+   * re-encoded.
+   */
   createDecoder(exact: boolean): (chunk: Uint8Array | undefined) => string;
-  /** `text` is whole events. */
+  /** `text` must contain only whole events. */
   encode(text: string): Uint8Array;
 }
 
@@ -93,32 +104,32 @@ export interface StreamFormat {
   /** Default: server-sent events. */
   readonly framing?: Framing;
   /**
-   * A quick test of a frame's unparsed data, for a stream that nobody decodes and whose first output has come.
-   * True only if the frame is more output, and says nothing of usage, of the end or of a failure.
+   * A fast check of a frame's unparsed data, used after the first output of a stream that nobody decodes. Returns true
+   * only if the frame is more output, with no usage, finish reason or error.
    */
   isPlainOutput(data: string): boolean;
   createReader(): StreamReader;
-  /** The frame's output that its events leave out. Only a stream whose output is collected is asked. */
+  /** The frame's output that has no neutral event. Called only if the stream's output is being collected. */
   otherOutputOf?(frame: Frame): OtherPiece[];
-  /** Present where a stream has usage only on request. */
+  /** For a format whose streams report usage only on request. */
   readonly usageOption?: {
     /** The top-level field that asks for it. */
     readonly field: string;
-    /** The body that asks for usage. Undefined if it says already whether it wants it. */
+    /** Returns the body with usage requested, or undefined if the body already sets the option. */
     add(body: JsonObject): JsonObject | undefined;
     /** Whether the frame is there only because usage was asked for. */
     isAddedFrame(frame: Frame): boolean;
   };
 }
 
-/** Follows one stream. It keeps no output, so its memory does not grow with the stream. */
+/** Reads one stream. It keeps no output, so its memory does not grow with the stream. */
 export interface StreamReader {
   read(frame: Frame): FrameReading;
   /** What has been reported so far. */
   summary(): ResponseSummary;
   /**
-   * `complete`: the answer is whole, though usage may follow. `closed`: it is whole, and nothing follows.
-   * A stream that stops while `open` was cut short.
+   * `complete`: the answer has ended, but usage may follow. `closed`: the answer has ended, and nothing follows. A
+   * stream that stops while `open` was cut short.
    */
   readonly state: 'open' | 'complete' | 'closed';
   /** The last frame lets the SDK ask for the rest, so a stream that stops here has not failed. */
@@ -129,37 +140,37 @@ export interface StreamReader {
 export type ResponseSummary = Omit<LLMResponse, 'content' | 'toolCalls' | 'reasoning'>;
 
 export interface FrameReading {
-  /** None for a frame without output. Output that has no neutral type is one `text` event with empty text. */
+  /** Empty for a frame without output. Output that has no neutral type is one `text` event with empty text. */
   events: OutputEvent[];
   /**
-   * The frame ends a block or the answer, or opens a block that is nothing without its first event. It is held back
-   * until the next event has passed the chain, so that a middleware can still add to what it would close.
+   * True if the frame ends a block or the answer, or opens a block that is still empty. Such a frame is held back until
+   * the next event has passed through the chain, so that a middleware can still add to the block.
    */
   waits?: boolean;
 }
 
 /**
- * Writes a stream that middleware may have edited. It is told of everything from the first frame on, in order, and
- * returns the frames to send. While nothing is edited the provider's own bytes are sent in their place, so for
- * unedited input it must be in step with them after each frame that has events: the first edit can come at any of those.
+ * Writes a stream that middleware may have edited. It is given every frame in order, and returns the frames to send.
+ * Until the first edit, the provider's own bytes are sent instead. That edit can come at any frame with events, so
+ * after each such frame the encoder's output for unedited input must match what the provider has sent.
  */
 export interface StreamEncoder {
   /**
-   * A frame of the provider's, with `events` in place of the events that were read from it: the same ones, edited
-   * ones (of the types that the frame had), fewer, or none. All else in the frame survives. What would end the answer
-   * is kept for `end`. If a middleware tries again, the frames of a second stream follow those of an unfinished first.
+   * Re-encodes a provider frame with `events` instead of the events read from it. They may be the same, edited (with
+   * the same types), fewer, or none. The rest of the frame is kept, except that anything that ends the answer waits for
+   * `end`. If a middleware retries, the frames of a second stream follow those of the unfinished first.
    */
   carry(frame: Frame, events: OutputEvent[]): Frame[];
-  /** An event that came from no frame. It may be the very first thing in the stream. */
+  /** Encodes an event that a middleware added. It may be the very first thing in the stream. */
   add(event: OutputEvent): Frame[];
-  /** Closes what is open and ends the answer. Of `response`, only the finish reason, usage, id and model count. */
+  /** Closes any open blocks and ends the answer. Only the finish reason, usage, id and model of `response` are used. */
   end(response: LLMResponse): Frame[];
 }
 
 /** What a provider said went wrong. */
 export interface Failure {
   message: string;
-  /** The HTTP status, or the one that an error inside a 200 stands for. */
+  /** The HTTP status, or the equivalent status for an error inside a 200. */
   status?: number;
   /** The provider's own name for the error. */
   code?: string;
@@ -167,21 +178,21 @@ export interface Failure {
   retryAfterSeconds?: number;
 }
 
-/** Follows one WebSocket. It turns messages into requests in `format`, and says which of those each event answers. */
+/** Reads one WebSocket. It turns messages into requests in `format`, and matches each server event to its request. */
 export interface SocketSession {
   readonly format: WireFormat;
-  /** Any message of the app's may lead to a response, as audio does. */
+  /** Set if any message from the app, such as audio, may trigger a response. */
   readonly answersUnasked?: boolean;
-  /** The request's body, if this message of the app's asks for a response. */
+  /** The request body, if this message from the app asks for a response. */
   requestIn(message: JsonObject): JsonObject | undefined;
-  /** `open` has the responses that have not ended, in the order of their starts. */
+  /** `open` lists the responses that have not ended, in starting order. */
   read<Open extends SocketResponse>(event: JsonObject, open: readonly Open[]): SocketReading<Open>;
 }
 
 export interface SocketResponse {
-  /** The app's message that asked for it, or the server's that began it. */
+  /** The app's message that requested the response, or the server's message that started it. */
   readonly message: JsonObject;
-  /** Set once the server has named it. */
+  /** Set once the server has assigned an id. */
   readonly id: string | undefined;
 }
 
@@ -190,8 +201,8 @@ export interface SocketReading<Open> {
   response?: Open;
   /** The request's body, if the event begins a response that no message asked for. */
   begins?: JsonObject;
-  /** The server's id for either. */
+  /** The server's id for `response`, or for the response that `begins`. */
   id?: string;
-  /** The event tells of other work that is billed, and that we do not read. */
+  /** The event reports other billed work that we do not read. */
   isUnreadCharge?: boolean;
 }

@@ -11,7 +11,10 @@ function names(limit: Quota['limit'], pattern: string) {
   return { limit, size: named('limit'), remaining: named('remaining'), reset: named('reset') };
 }
 
-/** For each limit, the first that is there counts. Anthropic's `tokens` can be a sum that hides an empty part, so both parts are read too. */
+/**
+ * For each limit, the first header set that is present is used. Anthropic's `tokens` can be a sum that hides an
+ * exhausted part, so both parts are read too.
+ */
 const HEADERS = [
   names('requests', 'x-ratelimit-*-requests'),
   names('requests', 'anthropic-ratelimit-requests-*'),
@@ -21,7 +24,7 @@ const HEADERS = [
   names('output_tokens', 'anthropic-ratelimit-output-tokens-*'),
 ];
 
-/** What a reply's headers say is left of each limit. A limit with a missing or senseless value is left out. */
+/** Reads the remaining quotas from a response's headers. A limit with a missing or invalid value is left out. */
 export function readQuotas(header: Header, nowMs: number): Quota[] {
   const quotas: Quota[] = [];
   for (const named of HEADERS) {

@@ -16,7 +16,7 @@ const cohere = () => import('./formats/cohere/index.js');
 const tasks = () => import('./formats/openai-tasks/index.js');
 const ollama = () => import('./formats/ollama/index.js');
 
-/** By how the path ends, since a gateway may put anything in front. The first match counts. */
+/** Matched against the end of the path, because a gateway may add any prefix. The first match wins. */
 const ROUTES: Route[] = [
   [/\/(?:chat|agents)\/completions\/?$/, openaiChat],
   [/\/responses\/?$/, openaiResponses],
@@ -56,18 +56,23 @@ const ROUTES: Route[] = [
   [/\/rerank$/, async () => (await import('./formats/rerank/index.js')).rerank],
 ];
 
-/** Words in the routes that run a model: those above, and those that we do not read. */
+/** Words that appear in routes that run a model, including routes that we do not read. */
 const INFERENCE =
   /complet|responses|messages|generat|predict|embed|rerank|chat|convers|invo[ck]|-model|interactions|decisions|speech|transcri|translat|moderat|classif|\/(?:ocr|edits|variations|videos|ai\/run)\b/i;
 
-/** A quick test that spares most other requests the parsing of their URL. False only where no built-in route matches. */
+/**
+ * A fast check that avoids parsing the URL of most other requests. Returns false only if no built-in route can match.
+ */
 export function mayBeModelCall(url: string): boolean {
   return INFERENCE.test(url);
 }
 
 const loaded = new Map<Loader, WireFormat>();
 
-/** The format that the path suggests, or a promise of it while it is not loaded. Its `describe` has the last word. */
+/**
+ * The format that the path suggests, or a promise of it if it is not loaded yet. Its `describe` makes the final
+ * decision.
+ */
 export function formatOf({ pathname }: URL, own: readonly Route[] = []): WireFormat | Promise<WireFormat> | undefined {
   const found = [...own, ...ROUTES].find(([path]) => pathname.search(path) >= 0)?.[1];
   if (typeof found !== 'function') return found;

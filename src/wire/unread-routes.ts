@@ -1,4 +1,4 @@
-/* Which requests to a model's host may be billed. The free routes are listed, so that a route that is new counts. */
+/* Which requests to a model host may be billed. We list the free routes, so that a new route counts as billed. */
 
 const FREE = new RegExp(
   [
@@ -16,7 +16,7 @@ const FREE = new RegExp(
     // Administration.
     '^/v1/(?:organizations?|compliance|tunnels|user_profiles|projects/[^/]+/(?:roles|groups|users))(?:/|$)',
     '^/v1[a-z]*/(?:vaults|credentials|webhooks|webhook_endpoints|(?:agents/)?(?:memory|history)_stores)(?:/|$)',
-    // Telemetry, of which the first is OTLP.
+    // Telemetry. The first pattern is OTLP.
     '/v1/(?:traces|metrics|logs)(?:/|$)|/opentelemetry\\.proto\\.|/event_logging/',
     // Ollama's management of its models, and MCP.
     '/api/(?:show|pull|push|create|copy)$|/mcp(?:/|$)',
@@ -43,15 +43,18 @@ const VERSION = String.raw`v\d+(?:(?:alpha|beta)\d*)?`;
 const UP_TO_VERSION = new RegExp(`^.*/${VERSION}/`);
 const ROUTE = /\/(?:(?:deployments|model)\/.*|(?:chat|agents|fim)\/completions|[^/]+)\/?$/;
 
-/** What an SDK has as its base URL's path, given that of a model call: `/v1/` for `/v1/chat/completions`. */
+/** The path of an SDK's base URL, derived from a model call's path: `/v1/` for `/v1/chat/completions`. */
 export function basePathOf({ pathname }: URL): string {
   return UP_TO_VERSION.exec(pathname)?.[0] ?? pathname.replace(ROUTE, '/');
 }
 
-/** A web app has all of its own routes under one of these, so they do not show that a route is a model's. */
+/** A web app has all its own routes under one of these, so they do not identify model routes. */
 export const isGenericBasePath = (basePath: string): boolean => basePath === '/' || basePath === '/api/';
 
-/** A segment with a digit that is no version, a prefixed id such as `file-abc`, or what follows the name of a collection. */
+/**
+ * An id is a segment with a digit (except a version), a prefixed id such as `file-abc`, or the segment after a
+ * collection name.
+ */
 const ID = new RegExp(
   String.raw`(?<=/)(?!${VERSION}(?:/|$))(?:[^/:]*\d[^/:]*|[a-z]+[_-][a-z]*[A-Z][^/:]*)|` +
     '(?<=/(?:projects|accounts|deployments|endpoints|models?|serving-endpoints)/)[^/:]+',
@@ -59,7 +62,7 @@ const ID = new RegExp(
 );
 const MAX_ROUTE_CHARACTERS = 200;
 
-/** The path with `*` for its ids and the names of models, which would make a new route of each request. */
+/** The path with ids and model names replaced by `*`, so that each request does not look like a new route. */
 export function routeTemplateOf({ pathname }: URL): string {
   return pathname.replace(ID, '*').slice(0, MAX_ROUTE_CHARACTERS);
 }

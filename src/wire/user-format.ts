@@ -5,34 +5,34 @@ import type { Route } from './routes.js';
 import { summarize, usageOf } from './shared/answer.js';
 import { defined, isObject } from './shared/json.js';
 
-/** A wire format of your own, for a JSON API. It only reads, so no middleware can edit its calls. */
+/** Your own wire format, for a JSON API. It is read-only, so middleware cannot edit its calls. */
 export interface Format<Body = Record<string, unknown>, Reply = Record<string, unknown>> {
-  /** How the URL's path ends, or a pattern for the path. Only a POST counts. */
+  /** The end of the URL's path, or a pattern for the path. Only POST requests match. */
   route: string | RegExp;
-  /** `gen_ai.provider.name`, unless the host is a known provider's or a gateway. */
+  /** The value of `gen_ai.provider.name`, unless the host is a known provider or a gateway. */
   provider: string;
   /** `gen_ai.operation.name`. Default: `chat`. */
   operation?: string;
-  /** The model and the settings. Undefined lets the request pass untouched. */
+  /** Returns the model and the settings, or undefined to let the request pass untouched. */
   readRequest(body: Body, request: { url: URL; header(name: string): string | undefined }): FormatRequest | undefined;
-  /** Reads a reply with a 2xx status. Undefined says that it is not in this format, and then it is not cached. */
+  /** Reads a 2xx response. Return undefined if it is not in this format, and it will not be cached. */
   readResponse(body: Reply): (Partial<Pick<LLMResponse, 'content'>> & FormatSummary) | undefined;
   /** Reads one server-sent event of a stream. The last value of each field wins. */
   readChunk?(data: Reply, event: string | undefined): FormatChunk | undefined;
-  /** Finds an error in a reply of any status, or in an event. */
+  /** Finds an error in a response of any status, or in a stream event. */
   readError?(body: Reply): FormatError | undefined;
-  /** The body for an error of a middleware's. Default: `{ error: { message, code } }`. */
+  /** Builds the response body for an error that a middleware throws. Default: `{ error: { message, code } }`. */
   writeError?(error: { message: string; status: number; code: string }): object;
 }
 
 export type FormatSummary = Pick<LLMResponse, 'id' | 'model' | 'finishReason' | 'usage'>;
 
 export interface FormatRequest extends Omit<LLMConfig, 'provider' | 'tools' | 'providerData'> {
-  /** The reply is server-sent events. */
+  /** The response is a stream of server-sent events. */
   stream?: boolean;
 }
 
-/** A stream that ends before a chunk has had a `finishReason` was cut short. */
+/** If no chunk has a `finishReason`, the stream counts as cut short. */
 export interface FormatChunk extends FormatSummary {
   text?: string;
 }
@@ -41,7 +41,7 @@ export interface FormatError {
   message: string;
   /** It becomes `error.type`, so it must not hold ids or free text. */
   code?: string;
-  /** Default: as the status says, and false inside a 200 unless the code is a known transient one. */
+  /** Default: decided by the status. Inside a 200 it is false, unless the code is a known transient one. */
   retryable?: boolean;
 }
 
@@ -97,7 +97,7 @@ class ChunkReader implements StreamReader {
   }
 
   read({ data, event }: Frame): FrameReading {
-    // The follower takes a throw for a stream that it cannot read, which is passed on and never cached.
+    // If this throws, the stream is treated as unreadable: it is passed through and never cached.
     if (!this.#format.readChunk) throw new Error(`The format of ${this.#format.provider} has no readChunk()`);
     this.failure ??= failureIn(this.#format, data);
     const { text, ...said } = (!this.failure && isObject(data) && this.#format.readChunk(data, event)) || {};

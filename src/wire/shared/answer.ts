@@ -3,7 +3,7 @@ import type { Billing, BillingUnit, CacheMiss, LLMResponse, OtherOutput, ToolCal
 import type { JsonObject, ResponseSummary } from '../format.js';
 import { asCount, asText, unlessEmpty } from './json.js';
 
-/** The sum of the counts that were reported, if any was. */
+/** The sum of the reported counts, or undefined if none was reported. */
 export function sum(...counts: unknown[]): number | undefined {
   let total: number | undefined;
   for (const value of counts) {
@@ -13,7 +13,7 @@ export function sum(...counts: unknown[]): number | undefined {
   return total;
 }
 
-/** A total without the parts that a format reports apart. */
+/** A total minus the parts that a format reports separately. */
 export function less(total: number | undefined, ...parts: unknown[]): number | undefined {
   return total === undefined ? undefined : Math.max(0, total - (sum(...parts) ?? 0));
 }
@@ -35,7 +35,7 @@ export function unitsOf(counts: { [Unit in BillingUnit]?: unknown }): Billing['u
   return reported.length > 0 ? Object.fromEntries(reported) : undefined;
 }
 
-/** Whether a middleware gave other counts than the provider's. If it gave none, the provider's stay. */
+/** Whether a middleware changed the provider's counts. If it returned no usage, the provider's counts stay. */
 export function usageChanged(usage: Usage | undefined, reported: Usage | undefined): usage is Usage {
   if (!usage) return false;
   return (Object.keys({ ...usage, ...reported }) as (keyof Usage)[]).some((name) => usage[name] !== reported?.[name]);
@@ -46,7 +46,7 @@ export function overwrite(original: JsonObject, fields: JsonObject): JsonObject 
   return unlessEmpty({ ...original, ...fields });
 }
 
-/** From Anthropic's diagnostics or OpenAI's, which the app has asked for. A reason is like `tools_changed`. */
+/** Reads Anthropic's or OpenAI's cache diagnostics, if the app asked for them. A reason looks like `tools_changed`. */
 export function cacheMissOf(reason: unknown, missedTokens: unknown): CacheMiss | undefined {
   const [, changed] = /^(\w{1,40})_(?:changed|compacted)$/.exec(asText(reason) ?? '') ?? [];
   const where = changed === 'input' || changed === 'context' ? 'messages' : changed;
@@ -93,15 +93,17 @@ export function respond({ content, reasoning, toolCalls, other }: Output, report
   return response;
 }
 
-/** Agent loops act on the finish reason, so it follows when the last tool call was dropped or the first was added. */
+/**
+ * Updates the finish reason if an edit removed the last tool call or added the first, because agent loops act on it.
+ */
 export function finishReasonFor(reason: string | undefined, hadCalls: boolean, hasCalls: boolean): string {
   if (reason === undefined) return hasCalls ? 'tool_calls' : 'stop';
   if (reason === 'stop' && hasCalls && !hadCalls) return 'tool_calls';
   return reason === 'tool_calls' && hadCalls && !hasCalls ? 'stop' : reason;
 }
 
-/** A provider's words for why an answer ended. Of several for one neutral reason, the first is the one written. */
-export class FinishWords {
+/** Maps a provider's finish reasons to neutral ones. If several map to one neutral reason, `write` uses the first. */
+export class FinishReasonMap {
   readonly #neutral: Map<string, string>;
 
   constructor(words: Record<string, string>) {
@@ -112,7 +114,7 @@ export class FinishWords {
     return word === undefined ? undefined : (this.#neutral.get(word) ?? word);
   }
 
-  /** The provider's `original` word stays while it means `reason`. */
+  /** Keeps the provider's `original` value if it still means `reason`. */
   write(reason: string, original?: unknown): string {
     if (typeof original === 'string' && this.read(original) === reason) return original;
     return [...this.#neutral].find(([, neutral]) => neutral === reason)?.[0] ?? reason;

@@ -1,4 +1,4 @@
-/** For the streams that send an answer as blocks, each with a start, deltas and a stop. A dialect writes the frames. */
+/** Encodes streams that send an answer as blocks, each with a start, deltas and a stop. A dialect writes the frames. */
 import type { LLMResponse, OutputEvent, Usage } from '../../core/model.js';
 import type { Frame, StreamEncoder, StreamReader } from '../format.js';
 import { finishReasonFor, usageChanged } from './answer.js';
@@ -11,41 +11,41 @@ type Kind = OutputEvent['type'] | undefined;
 
 export interface Block {
   readonly kind: Kind;
-  /** Its place among the blocks that are numbered together. */
+  /** Its index among the blocks that are numbered together. */
   readonly index: number;
-  /** What the provider calls it, if it is the provider's. */
+  /** The provider's key for the block. Undefined for a block that a middleware added. */
   readonly key?: string;
   readonly call?: { id: string; name: string; arguments: string };
 }
 
-/** What a frame is to the answer. One that is none of these passes as it is. */
-export type Place =
+/** A frame's role in the answer. A frame with no role is passed through unchanged. */
+export type FrameRole =
   { role: 'opening' | 'ending' } | { role: 'start' | 'delta' | 'stop'; key: string; kind?: Kind; index?: number };
 
 interface Ending extends Pick<LLMResponse, 'id' | 'model'> {
   /** The provider's own closing frames, if it sent any. */
   frames: Frame[];
   finishReason: string;
-  /** Only if a middleware has changed it. */
+  /** Set only if a middleware has changed the usage. */
   usage: Usage | undefined;
 }
 
 /** Each `original` is the provider's frame that is being rewritten. */
 export interface BlockDialect {
-  /** Tool calls are numbered apart from the other blocks. */
+  /** Tool calls are numbered separately from the other blocks. */
   readonly countsCallsApart?: boolean;
   createReader(): StreamReader;
-  placeOf(frame: Frame): Place | undefined;
+  roleOfFrame(frame: Frame): FrameRole | undefined;
   opening(response: Partial<LLMResponse>): Frame[];
   start(block: Block, original?: Frame): Frame[];
   delta(block: Block, event: OutputEvent, original?: Frame): Frame;
   stop(block: Block, original?: Frame): Frame[];
-  /** The provider's frame, but for the number or the id of its block. */
+  /** The provider's frame, with only its block's number or id changed. */
   move(block: Block, original: Frame): Frame;
   ending(ending: Ending): Frame[];
 }
 
-type BlockPlace = Extract<Place, { key: string }>;
+type BlockFrameRole = Extract<FrameRole, { key: string }>;
 
 const isUnfinished = (block: Block | undefined) => block?.call && !isWholeArguments(block.call.arguments);
 
@@ -58,10 +58,10 @@ export class BlockEncoder implements StreamEncoder {
   readonly #carried = new Map<string, Block>();
   /** The open block that only we will close. */
   #own: Block | undefined;
-  /** The first frame of each of the provider's blocks, for one that begins later or again. */
+  /** The first frame of each provider block, kept in case we start that block late or restart it. */
   readonly #starts = new Map<string, Frame>();
   readonly #calls = new Map<string, Block>();
-  /** Added events that would split a block which cannot go on in another. */
+  /** Added events that must wait, because they would split a block that cannot be continued in a new block. */
   readonly #deferred: OutputEvent[] = [];
   readonly #counts = { blocks: { next: 0, dropped: 0 }, calls: { next: 0, dropped: 0 } };
   #ending: Frame[] = [];
@@ -73,7 +73,7 @@ export class BlockEncoder implements StreamEncoder {
   }
 
   carry(frame: Frame, events: OutputEvent[]): Frame[] {
-    const place = this.#dialect.placeOf(frame);
+    const place = this.#dialect.roleOfFrame(frame);
     if (place?.role === 'opening') this.#reader = this.#dialect.createReader();
     const read = this.#reader.read(frame).events;
     this.#hadCalls ||= read.some(({ type }) => type === 'tool_call');
@@ -110,10 +110,10 @@ export class BlockEncoder implements StreamEncoder {
     ];
   }
 
-  #carryBlock(frame: Frame, place: BlockPlace, read: OutputEvent[], events: OutputEvent[]): void {
+  #carryBlock(frame: Frame, place: BlockFrameRole, read: OutputEvent[], events: OutputEvent[]): void {
     const { role, key, kind } = place;
     if (role === 'start') this.#starts.set(key, frame);
-    // Such a frame has nothing that a middleware can drop: a signature, say, or a provider's own tool.
+    // This frame has nothing that a middleware can drop. It is, say, a signature or a provider-executed tool.
     if (read.every(isBlank) && role !== 'stop') {
       const begins = kind !== 'tool_call' && (role === 'start' || kind !== undefined);
       const block = this.#carried.get(key) ?? (begins ? this.#begin(kind, place) : undefined);
@@ -127,12 +127,12 @@ export class BlockEncoder implements StreamEncoder {
     if (role === 'stop') this.#carryStop(frame, place, sameJson(read, events));
   }
 
-  #carryStop(frame: Frame, { key, kind }: BlockPlace, isUnedited: boolean): void {
+  #carryStop(frame: Frame, { key, kind }: BlockFrameRole, isUnedited: boolean): void {
     const block = this.#carried.get(key);
     this.#carried.delete(key);
     this.#starts.delete(key);
     if (!block) this.#countOf(kind).dropped++;
-    // A middleware may give in several events the call that the provider gave in one.
+    // A middleware may split into several events a call that the provider sent in one, so keep the block open.
     else if (!isUnedited && isUnfinished(block)) this.#setOwn(block);
     else this.#frames.push(...this.#dialect.stop(block, frame));
     this.#writeDeferred();
@@ -142,8 +142,8 @@ export class BlockEncoder implements StreamEncoder {
     for (const event of this.#deferred.splice(0)) this.#write(event);
   }
 
-  /** `place` is that of the frame which the event stands for. */
-  #write(event: OutputEvent, place?: BlockPlace, original?: Frame): void {
+  /** `place` is the role of the frame that the event was read from. */
+  #write(event: OutputEvent, place?: BlockFrameRole, original?: Frame): void {
     if (isBlank(event)) return;
     const carried = [...this.#carried.values()];
     const open = place ? [this.#carried.get(place.key)] : [this.#own, ...carried];
@@ -162,11 +162,11 @@ export class BlockEncoder implements StreamEncoder {
     if (block === this.#own && block.call) this.#writeDeferred();
   }
 
-  #begin(kind: Kind, place: BlockPlace | undefined, call?: Block['call']): Block {
+  #begin(kind: Kind, place: BlockFrameRole | undefined, call?: Block['call']): Block {
     this.#start({});
     this.#setOwn(undefined);
     const count = this.#countOf(kind);
-    // The provider's own number stays while it can, since the app may have had its very bytes so far.
+    // Keep the provider's index if possible, because the app may have received the provider's own bytes so far.
     const index = Math.max(count.next, (place?.index ?? 0) - count.dropped);
     count.next = index + 1;
     const block = { kind, index, key: place?.key, call };

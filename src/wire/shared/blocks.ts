@@ -11,7 +11,7 @@ export interface BlockCodec {
   textOf(block: JsonObject): string;
   /** `position` counts the tool calls before this one. */
   callOf(block: JsonObject, position: number): ToolCall;
-  /** A block with this text, made from `original` if there is one. Undefined where nothing worth sending is left. */
+  /** A block with this text, based on `original` if there is one. Undefined if nothing is left to send. */
   withText(kind: TextKind, text: string, original?: JsonObject): JsonObject | undefined;
   withCall(call: ToolCall, original?: JsonObject): JsonObject;
 }
@@ -29,8 +29,8 @@ export function readBlocks(blocks: JsonObject[], codec: BlockCodec): Output {
 }
 
 /**
- * Divides edited text as the old was divided, so that citations and signatures stay with their words. The pieces at
- * either end that are still there stay. The first of those between takes the rest, and the others are emptied.
+ * Splits edited text along the old boundaries, so that citations and signatures stay with their text. Unchanged pieces
+ * at either end are kept. The first piece between them takes the remaining text, and the others become empty.
  */
 export function divide(text: string, old: string[]): string[] {
   const pieces = old.map(() => '');
@@ -66,7 +66,7 @@ export function editText(blocks: JsonObject[], kind: TextKind, text: string, cod
   return added ? blocks.toSpliced(position < 0 ? blocks.length : position, 0, added) : blocks;
 }
 
-/** `fresh` takes the places of the old entries in order. What is left of it comes last. */
+/** Replaces the old entries with `fresh` in order, and appends any that are left over. */
 export function replaceInOrder(
   list: JsonObject[],
   isOld: (entry: JsonObject) => boolean,

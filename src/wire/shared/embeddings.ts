@@ -3,7 +3,7 @@ import { type Reported, respond } from './answer.js';
 
 const BYTES_PER_FLOAT = 4;
 
-/** `embedding` is any one of the reply's: a list of numbers, or floats in base64. */
+/** `embedding` is any one of the response's embeddings: a list of numbers, or floats in base64. */
 export function embedded(embedding: unknown, reported: Reported): LLMResponse {
   const response = respond({ content: null, toolCalls: [] }, reported);
   const dimensionCount =

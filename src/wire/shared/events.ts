@@ -8,12 +8,12 @@ export function joinText(events: OutputEvent[], type: 'text' | 'reasoning'): str
   return text;
 }
 
-/** Empty text stands for output that has no neutral type, and is nothing in itself. */
+/** Empty text is a placeholder for output that has no neutral type, so there is nothing to write. */
 export function isBlank(event: OutputEvent): boolean {
   return event.type !== 'tool_call' && event.text === '';
 }
 
-/** For what a middleware made. It is unique, because frameworks merge messages that share an id. */
+/** An id for something that a middleware created. It is unique, because frameworks merge messages that share an id. */
 export function madeUpId(prefix: string): string {
   return prefix + crypto.randomUUID().replaceAll('-', '');
 }

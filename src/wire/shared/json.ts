@@ -19,7 +19,7 @@ export function firstOf(list: unknown): unknown {
   return Array.isArray(list) ? list[0] : undefined;
 }
 
-/** Providers send an empty string for what they do not know yet, so that is absent too. */
+/** An empty string also reads as absent, because providers send one for values that they do not know yet. */
 export function asText(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
@@ -35,7 +35,7 @@ export function defined<T extends object>(value: T): T {
   return copy as T;
 }
 
-/** As `defined`, but undefined where no field is left. */
+/** Like `defined`, but returns undefined if no field is left. */
 export function unlessEmpty<T extends object>(value: T): T | undefined {
   const copy = defined(value);
   return Object.keys(copy).length > 0 ? copy : undefined;

@@ -1,11 +1,14 @@
-/** What a wire object has beyond its neutral fields travels in `providerData`, so that nothing is lost. */
+/**
+ * "Leftovers" are the fields of a wire object that have no neutral name. They travel in `providerData`, so nothing is
+ * lost.
+ */
 import type { Extensible, Message, Part, ToolDefinition } from '../../core/model.js';
 import type { JsonObject } from '../format.js';
 import { asObject, asText, omit, unlessEmpty } from './json.js';
 
 /**
- * The one key of `providerData` that is ours and is never sent. Where a format has several ways to write the same
- * neutral value, it names the unusual one that the app chose.
+ * The one `providerData` key that is ours and is never sent. If a format has several ways to write the same neutral
+ * value, it records which unusual one the app used.
  */
 export const FORM = '$form';
 
@@ -31,7 +34,7 @@ export function otherPart(wire: JsonObject): Part {
   return { type: 'other', providerData: { ...wire } };
 }
 
-/** A tool that is not a function of the app's. It has a name to be known by, and is sent on whole. */
+/** A provider-hosted tool, as opposed to one of the app's functions. It gets a name, and is sent on unchanged. */
 export function hostedTool(wire: JsonObject, name: unknown): ToolDefinition {
   return { name: asText(name) ?? 'unknown', providerData: { ...wire, [FORM]: 'hosted' } };
 }
@@ -60,7 +63,7 @@ export function partsOf(content: Message['content']): Part[] {
   return content === '' ? [] : [{ type: 'text', text: content }];
 }
 
-/** Where a format sends tool results as the user's turn, a turn of nothing else has the role that it has elsewhere. */
+/** Some formats send tool results in a user turn. A turn with only results gets the neutral role `tool`. */
 export function neutralRole(role: string, content: Message['content']): string {
   const onlyResults =
     Array.isArray(content) && content.length > 0 && content.every(({ type }) => type === 'tool_result');

@@ -9,12 +9,12 @@ export function modalityOf(mimeType: string | undefined): string {
   return /^(?:image|audio|video)(?=\/)/.exec(mimeType ?? '')?.[0] ?? 'document';
 }
 
-/** Every provider insists on a type, which a middleware may have left out. */
+/** Every provider requires a MIME type, but a middleware may have left it out. */
 export function mimeTypeOf(blob: Blob): string {
   return blob.mimeType ?? USUAL_TYPES[blob.modality] ?? 'application/pdf';
 }
 
-/** A link with nothing said about it is taken for an image, which is what every format can link to. */
+/** A link with no type is assumed to be an image, because every format supports image links. */
 export function isImage(part: { modality?: string; mimeType?: string }): boolean {
   return (part.modality ?? modalityOf(part.mimeType ?? 'image/')) === 'image';
 }

@@ -9,7 +9,7 @@ export function urlWithModel(url: URL, model: string | undefined): URL {
   const current = modelInUrl(url);
   if (!model || !current || model === current) return url;
   const changed = new URL(url);
-  // The SDK takes `models/x` for `x`. Vertex puts a version after an `@`.
+  // The SDK treats `models/x` as `x`. Vertex puts a version after an `@`.
   const segment = encodeURIComponent(model.replace(/^models\//, '')).replaceAll('%40', '@');
   changed.pathname = url.pathname.replace(MODEL, segment);
   return changed;

@@ -25,7 +25,7 @@ export function readSettings(wire: JsonObject, names: SettingNames): LLMConfig {
   return config;
 }
 
-/** All that `readSettings` did not take, such as a setting that is null. */
+/** The fields that `readSettings` did not read, such as a setting that is null. */
 export function otherSettings(wire: JsonObject, names: SettingNames): JsonObject {
   const taken = names.filter(([setting, name]) => readSetting(setting, wire[name]) !== undefined);
   return omit(wire, ...taken.map(([, name]) => name));
@@ -46,7 +46,7 @@ export interface FlatConfig {
   names: SettingNames;
   /** The fields that hold the messages. */
   messageFields: string[];
-  /** Taken from the original where a new config lacks them, as the request would be refused without. */
+  /** Fields that are copied from the original if a new config lacks them, because the provider requires them. */
   requiredFields: string[];
   decodeTool(wire: JsonObject): ToolDefinition;
   encodeTool(tool: ToolDefinition): JsonObject;
@@ -61,12 +61,12 @@ export function decodeFlatConfig(body: JsonObject, described: LLMConfig, layout:
 export function encodeFlatConfig(body: JsonObject, config: LLMConfig, layout: FlatConfig): JsonObject {
   const wire = { ...leftoversOf(config), ...writeSettings(config, layout.names, body) };
   for (const field of layout.requiredFields) wire[field] ??= body[field];
-  // Whether the reply streams is the app's choice, since its SDK is waiting for one or the other.
+  // Keep the app's `stream` setting, because its SDK expects that kind of response.
   for (const field of [...layout.messageFields, 'stream']) wire[field] = body[field];
   const hadTools = asObjects(body.tools).length > 0;
   if (config.tools?.length || (config.tools && !hadTools && Array.isArray(body.tools))) {
     return defined({ ...wire, tools: config.tools.map(layout.encodeTool) });
   }
-  // Providers refuse an empty list of tools, and options for tools where there are none.
+  // Providers reject an empty list of tools, and tool options without tools.
   return defined(hadTools ? omit(wire, 'tool_choice', 'toolChoice', 'parallel_tool_calls') : wire);
 }

@@ -8,7 +8,7 @@ export abstract class SummaryReader implements StreamReader {
   protected id: string | undefined;
   protected model: string | undefined;
   protected serviceTier: string | undefined;
-  /** In the provider's own terms, because a neutral count can be a sum of fields from different frames. */
+  /** Kept in the provider's own shape, because a neutral count can be a sum of fields from different frames. */
   protected usage: JsonObject = {};
   readonly #finishes = new Map<number, string | undefined>();
 
@@ -26,7 +26,7 @@ export abstract class SummaryReader implements StreamReader {
     if (isObject(usage)) this.usage = { ...this.usage, ...withoutNulls(usage) };
   }
 
-  /** Notes a choice and its finish reason, if it has one yet. The answer is whole when every choice has. */
+  /** Records a choice and its finish reason, if any. The answer is complete when every choice has one. */
   protected follow(choice: number, word: string | undefined): void {
     if (word === undefined && this.#finishes.has(choice)) return;
     this.#finishes.set(choice, word);

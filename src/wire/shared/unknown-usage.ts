@@ -4,8 +4,8 @@ const COUNT = /token|request|quer|search|seconds|count/i;
 const TIMING = /time|latency|per_sec/i;
 
 /**
- * The counts in a provider's usage that are above zero and are not among the `known` names, at any depth. A provider
- * adds such a field when it starts to charge for something new. The entries of lists are not looked into.
+ * The non-zero counts in a provider's usage, at any depth, that are not among the `known` names. A provider adds such a
+ * field when it starts to charge for something new. Lists are not searched.
  */
 export function unknownCountsIn(usage: unknown, known: ReadonlySet<string>): string[] | undefined {
   let unknown: string[] | undefined;

@@ -1,4 +1,4 @@
-/* A fallback target's answer, as the app's own provider would take it back on the next turn. */
+/* Converts a fallback target's answer so that the app's own provider will accept it in the next request. */
 import type { LLMResponse, OtherOutput, OutputEvent } from '../../core/model.js';
 import { madeUpId } from '../shared/events.js';
 import { asText } from '../shared/json.js';
@@ -15,11 +15,14 @@ export class AnswerTranslator {
   readonly #format: ChatFormat;
   readonly #translation: Translation;
   readonly #ids = new Map<string, string>();
-  /** Text that may turn out to be the start of a stop sequence, or the only text and blank, which Anthropic refuses. */
+  /**
+   * Text that is held back because it may start a stop sequence, or because it is all blank so far, which Anthropic
+   * rejects.
+   */
   #held = '';
   #text = '';
   readonly #begun = new Set<string>();
-  /** The latest call, while it has no arguments. Anthropic streams none for a tool that takes none. */
+  /** The latest call, as long as it has no arguments. Anthropic streams no arguments for a tool that takes none. */
   #bare: ToolCallEvent | undefined;
   #isStopped = false;
 
@@ -48,7 +51,7 @@ export class AnswerTranslator {
     return [...this.#endCall(), ...this.#release(keep)];
   }
 
-  /** The last events, and the response. A whole answer's text goes through `event` first. */
+  /** Returns the last events and the response. For a non-streamed answer, pass its text through `event` first. */
   end(
     { toolCalls, finishReason, usage, model, metadata }: LLMResponse,
     isUsable: boolean,
@@ -76,7 +79,7 @@ export class AnswerTranslator {
   }
 
   #release(keep: number): OutputEvent[] {
-    // Never half of a surrogate pair.
+    // Never release half of a surrogate pair.
     const text = this.#held.slice(0, Math.max(0, this.#held.length - keep)).replace(/[\ud800-\udbff]$/, '');
     if (this.#text ? !text : !text.trim()) return [];
     this.#held = this.#held.slice(text.length);

@@ -1,4 +1,4 @@
-/* A request with nothing of its provider left in it. It is read from one format, and written in another. */
+/* A request with nothing provider-specific left in it. It is read from one format, and written in another. */
 import type { LLMConfig, Message, ToolDefinition } from '../../core/model.js';
 import type { JsonObject } from '../format.js';
 
@@ -24,11 +24,13 @@ export interface PlainRequest extends Intent {
   turns: Message[];
   tools: PlainTool[];
   config: LLMConfig;
-  /** What has had to be left out, by the app's own names for it. */
+  /** The fields that had to be left out, under the app's own names. */
   dropped: Set<string>;
 }
 
-/** The request cannot be carried over. `reason` is a metric's attribute, so it is a word of ours or of the API's. */
+/**
+ * The request cannot be translated. `reason` is a metric attribute, so it must be our own term or an API field name.
+ */
 export class Untranslatable extends Error {
   readonly reason: string;
 

@@ -6,7 +6,7 @@ import { type SourceRules, textPart } from './rules.js';
 
 type Result = Extract<Part, { type: 'tool_result' }>;
 
-/** Only its own provider can open such a link. */
+/** Links that only the original provider can open. */
 const PRIVATE_LINK =
   /^(?!https?:)|^https:\/\/(?:generativelanguage\.googleapis\.com|(?:www\.)?youtube\.com|youtu\.be)\//;
 
@@ -18,7 +18,7 @@ function plainParts(content: Message['content'], source: SourceRules): Part[] {
   );
 }
 
-/** Reasoning is left out: it is signed for its own provider, and no other takes it. */
+/** Reasoning is left out, because it is signed for its own provider and no other accepts it. */
 function plainPart({ providerData = {}, ...part }: Part, source: SourceRules): Part[] {
   if (part.type === 'reasoning') return [];
   if (part.type === 'file' || (part.type === 'uri' && PRIVATE_LINK.test(part.uri))) throw new Untranslatable('file_id');
@@ -29,7 +29,7 @@ function plainPart({ providerData = {}, ...part }: Part, source: SourceRules): P
   return [part as Part];
 }
 
-/** An answer's text may be cut anywhere: at each citation, or into a message for each chunk. */
+/** Rejoins an answer's text, which may be split at each citation, or into one message per chunk. */
 function withWholeText(messages: readonly Message[], source: SourceRules): { role: string; content: Part[] }[] {
   const whole: { role: string; content: Part[] }[] = [];
   for (const { role, name, content } of messages) {
@@ -45,7 +45,7 @@ function withWholeText(messages: readonly Message[], source: SourceRules): { rol
   return whole;
 }
 
-/** Neighbours of one role become one turn, and each turn's results follow it in the order of its calls. */
+/** Merges consecutive messages with the same role, and puts each turn's results after it in call order. */
 export function turnsOf(messages: readonly Message[], source: SourceRules): Message[] {
   const keyOf = source.pairingKey ?? (({ id }) => id);
   const spoken: { role: string; content: Part[] }[] = [];

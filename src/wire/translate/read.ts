@@ -8,10 +8,12 @@ import { turnsOf } from './read-turns.js';
 import type { SourceRules } from './rules.js';
 import { portable } from './schemas.js';
 
-/** What a part may ask of its own provider alone. Gateways take these in other formats than Anthropic's too. */
+/** Part fields that only the original provider understands. Gateways accept them in non-Anthropic formats too. */
 const PROVIDER_PART_FIELDS = ['cache_control', 'citations'];
 
-/** It builds everything anew, so that no private field of the first provider's is left. Throws `Untranslatable`. */
+/**
+ * Rebuilds the request from scratch, so that none of the first provider's own fields remain. Throws `Untranslatable`.
+ */
 export function readRequest(from: ChatFormat, messages: readonly Message[], given: LLMConfig): PlainRequest {
   const { providerData = {}, tools = [], provider, outputType, choiceCount = 1, ...config } = given;
   const { source } = TRANSLATIONS[from];
@@ -32,7 +34,7 @@ export function readRequest(from: ChatFormat, messages: readonly Message[], give
   const firstTurn = messages.findIndex(({ role }) => role !== 'system');
   const instructions = firstTurn < 0 ? messages : messages.slice(0, firstTurn);
   const turns = messages.slice(instructions.length);
-  // Only its place keeps the meaning of a later system message, and few providers take one there.
+  // A later system message depends on its position, and few providers accept one there.
   if (turns.some(({ role }) => role === 'system')) others.push('later_system_role');
   return {
     ...intent,
@@ -48,7 +50,7 @@ export function readRequest(from: ChatFormat, messages: readonly Message[], give
   };
 }
 
-/** The fields, with the settings inside the format's groups beside them. */
+/** The fields, with the settings inside the format's `groups` lifted to the top level. */
 export function flattened(fields: JsonObject, { groups = [] }: SourceRules): JsonObject {
   return Object.assign({}, fields, ...groups.map((name) => asObject(fields[name])));
 }

@@ -13,7 +13,7 @@ export interface TranslationRules {
   source: SourceRules;
   target: TargetRules;
   sameProvider: SameProviderRules;
-  /** For a format whose tool calls go by their order, the id of the call at this position. */
+  /** For a format that matches tool calls by order, the id of the call at this position. */
   callIdAt?(position: number): string;
 }
 
@@ -21,21 +21,23 @@ export interface TranslationRules {
 export interface SourceRules {
   /** The fields that hold further settings, which are read as if they were at the top. */
   groups?: string[];
-  /** Without one of these fields, the request would mean something else. */
+  /** Fields that cannot be dropped without changing the request's meaning. A request that has one is not translated. */
   essential: string[];
-  /** The fields that `intent` reads, and those that have no bearing on the answer. Any other is reported as dropped. */
+  /**
+   * The fields that `intent` reads, and those that do not affect the answer. Any other field is reported as dropped.
+   */
   handled: string[];
-  /** Refuses a value that cannot be carried over, in a field whose other values can. */
+  /** Throws for a value that cannot be translated, in a field whose other values can be. */
   check?(fields: JsonObject): void;
   /** What the fields say about tools and JSON output. */
   intent(fields: JsonObject): Intent;
-  /** Puts what a part's `providerData` says into neutral parts. A part that is still of type `other` is refused. */
+  /** Converts a part's `providerData` into neutral parts. A part that is still of type `other` is untranslatable. */
   parts?(part: Part): Part[];
   /** A tool's parameters as JSON Schema, where the format has another dialect too. */
   toolSchema?(tool: ToolDefinition): JsonObject;
-  /** Assistant messages that follow each other are chunks of one answer. */
+  /** Consecutive assistant messages are chunks of one answer. */
   splitsAnswers?: boolean;
-  /** What pairs a tool call with its result. Default: the id. */
+  /** The key that pairs a tool call with its result. Default: the id. */
   pairingKey?(call: { id: string; name?: string }): string;
 }
 
@@ -49,7 +51,7 @@ interface Writing {
 
 /** How to write the request for a fallback target. */
 export interface TargetRules {
-  /** What follows the base URL, as that provider's SDK takes it. */
+  /** The path to append to the base URL, as that provider's SDK defines the base URL. */
   path(model: string, stream: boolean): string;
   headers(apiKey: string): Record<string, string>;
   /** The path asks for a stream, so the body has no `stream` field. */
@@ -61,28 +63,28 @@ export interface TargetRules {
   tool(tool: PlainTool, plain: PlainRequest): ToolDefinition;
   /** The request's fields that have no neutral name. It may change `config`. */
   fields(writing: Writing): JsonObject;
-  /** For a format that must be told in words to answer with JSON that has no schema: the message that says `text`. */
+  /** For a format that needs a prompt to produce JSON without a schema: returns the message that carries `text`. */
   jsonInstruction?(text: string, plain: PlainRequest): Message;
-  /** Whether a last turn that is the assistant's means here what it meant in the app's format. */
+  /** Whether a final assistant turn means the same here as it did in the app's format. */
   takesPrefill(plain: PlainRequest, rules: RequestRules): boolean;
   takesMedia(mimeType: string, form: 'blob' | 'uri'): boolean;
-  /** If not, the media of a tool's result follow it in a message of the user's. */
+  /** If false, the media in a tool result are sent after it in a user message. */
   takesMediaInResults: boolean;
   /** Rewrites the text of a tool's result that the format would misread. */
   resultText?(text: string): string;
   /** A turn that is all text keeps its parts, and is not joined into one string. */
   keepsTextParts?: boolean;
-  /** The last changes to the finished turns. */
+  /** Makes final adjustments to the turns. */
   finishTurns?(turns: Message[], rules: RequestRules): Message[];
 }
 
 /** How to fit the request to another model of the same provider. */
 interface SameProviderRules {
-  /** The paths of the fields that say how much to reason or to write. Each model has its own, and refuses the others. */
+  /** The paths of the reasoning and verbosity settings. Each model accepts its own, and rejects the others. */
   modelSpecificFields: string[];
-  /** The model carries on from a last turn that is the assistant's, which only some models can. */
+  /** The format continues a final assistant turn (prefill), which only some models support. */
   continuesLastTurn?: boolean;
-  /** The last changes to the config. `given` has the fields as the app sent them. */
+  /** Makes final adjustments to the config. `given` has the fields as the app sent them. */
   finishConfig?(config: LLMConfig, rules: RequestRules, given: JsonObject, dropped: Set<string>): LLMConfig;
 }
 

@@ -1,4 +1,7 @@
-/* A request for another model of the same provider. It keeps all that only the provider understands. */
+/*
+ * Adapts a request for another model of the same provider. It keeps all provider-specific fields that the model
+ * accepts.
+ */
 import type { LLMConfig, Message } from '../../core/model.js';
 import { factsOf } from '../../core/models/table.js';
 import type { JsonObject } from '../format.js';
@@ -8,7 +11,7 @@ import { type ChatFormat, Untranslatable } from './plain.js';
 import { flattened } from './read.js';
 import { fitSettings } from './settings.js';
 
-/** Those of every format, since a compatible server takes another provider's fields, such as `thinking` in chat completions. */
+/** The fields of every format, because compatible servers accept other providers' fields, such as `thinking`. */
 const MODEL_SPECIFIC_FIELDS = Object.values(TRANSLATIONS).flatMap(
   ({ sameProvider }) => sameProvider.modelSpecificFields,
 );

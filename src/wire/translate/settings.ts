@@ -3,7 +3,7 @@ import { factsOf } from '../../core/models/table.js';
 
 const SAMPLING = ['temperature', 'topP', 'topK', 'frequencyPenalty', 'presencePenalty'] as const;
 
-/** The settings for `model`. What it refuses is left out, and named in `dropped`. */
+/** The settings for `model`. Any that it rejects are left out, and added to `dropped`. */
 export function fitSettings(
   given: LLMConfig,
   model: string,

@@ -1,4 +1,4 @@
-/* The turns of a plain request, as one format and one model take them. */
+/* Adapts the turns of a plain request for one format and model. */
 import type { Message, Part } from '../../core/model.js';
 import type { RequestRules } from '../../core/models/model-facts.js';
 import { partsOf, textOf } from '../shared/leftovers.js';
@@ -14,7 +14,7 @@ const BY_EXTENSION: Record<string, string> = {
   pdf: 'application/pdf',
 };
 
-/** Nine letters and digits, which is all that Mistral takes and which every other does. */
+/** Nine letters and digits: the only form that Mistral accepts, and one that all other providers accept too. */
 const portableId = (unique: string) => unique.padStart(9, 'c').slice(-9);
 
 export function callIdFor(format: ChatFormat, position: number, unique: string): string {

@@ -23,9 +23,9 @@ export interface Translation {
   url: URL;
   headers: Record<string, string>;
   body: JsonObject;
-  /** The app's name for each tool that had to get another. */
+  /** The app's original name for each tool that had to be renamed. */
   toolNames: Map<string, string>;
-  /** The stop sequences that the fallback target does not take, at which its answer is to be cut. */
+  /** The stop sequences that the fallback target does not accept. We cut its answer at these ourselves. */
   stops: string[];
 }
 
@@ -43,7 +43,7 @@ export function writeRequest(
   const toolNames = new Map<string, string>();
   const nameOf = (name: string) => renamed(name, target.toolName, toolNames, given);
   const { toolChoice, tools } = given;
-  // Without tools, each provider refuses a word on them.
+  // Every provider rejects tool options in a request without tools.
   const plain =
     tools.length > 0
       ? { ...given, toolChoice: typeof toolChoice === 'object' ? { name: nameOf(toolChoice.name) } : toolChoice }
@@ -78,7 +78,7 @@ export function writeRequest(
   };
 }
 
-/** The base URL's own query stays, as Azure's `api-version` must. */
+/** Keeps the base URL's query, because Azure needs its `api-version`. */
 function urlOf(baseUrl: string, ending: string): URL {
   const url = new URL(baseUrl);
   const [path, query = ''] = ending.split('?');
@@ -100,7 +100,7 @@ function renamed(name: string, allowed: RegExp, toolNames: Map<string, string>, 
 
 function withInstructions(target: TargetRules, plain: PlainRequest, turns: Message[]): Message[] {
   const { system, json } = plain;
-  // A request needs a turn, so instructions that are all there is become the user's.
+  // A request needs at least one turn, so if it has only instructions they become a user message.
   const instructions: Message[] = system ? [{ role: turns.length > 0 ? 'system' : 'user', content: system }] : [];
   const note = json && !json.schema && target.jsonInstruction?.(JSON_ONLY, plain);
   return [...instructions, ...(note ? [note] : []), ...turns];

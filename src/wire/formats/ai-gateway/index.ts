@@ -1,4 +1,6 @@
-/** Vercel's AI Gateway, as the AI SDK speaks to it: the SDK's own call options and results, with the model in a header. */
+/**
+ * The AI SDK's protocol for Vercel's AI Gateway: the SDK's own call options and results, with the model in a header.
+ */
 
 import type { WireFormat, WireRequest } from '../../format.js';
 import { respond, usageOf } from '../../shared/answer.js';

@@ -16,7 +16,7 @@ import { decodeDataUrl, encodeDataUrl, mimeTypeOf, modalityOf } from '../../shar
 import { parseArguments } from '../../shared/tool-arguments.js';
 
 /** What the encoder must know beyond the part. */
-interface Setting {
+interface EncodeContext {
   toolNames: Map<string, string>;
   /** From version 4 of the protocol on, a file's data says whether it is bytes or a URL. */
   tagsFiles: boolean;
@@ -71,29 +71,29 @@ export function decodeMessages({ prompt }: JsonObject): Message[] {
   );
 }
 
-/** A result that was JSON stays JSON while it parses. */
-function encodeOutput(content: Message['content'], original: JsonObject, setting: Setting): JsonObject {
+/** A result that was JSON stays JSON, as long as it still parses. */
+function encodeOutput(content: Message['content'], original: JsonObject, context: EncodeContext): JsonObject {
   if (typeof content !== 'string') {
-    return { ...original, type: 'content', value: content.map((part) => encodePart(part, setting)) };
+    return { ...original, type: 'content', value: content.map((part) => encodePart(part, context)) };
   }
   const type = asText(original.type) ?? 'text';
   if (type.endsWith('json')) {
     try {
       return { ...original, value: JSON.parse(content) };
     } catch {
-      // It is text now.
+      // It is no longer valid JSON, so send it as text.
     }
   }
   return { ...original, type: type.startsWith('error') ? 'error-text' : 'text', value: content };
 }
 
-function encodePart(part: Part, setting: Setting): JsonObject {
+function encodePart(part: Part, context: EncodeContext): JsonObject {
   const rest = leftoversOf(part);
   const file = (mediaType: string, type: 'data' | 'url', source: string) => ({
     ...rest,
     type: 'file',
     mediaType,
-    data: setting.tagsFiles ? { type, [type]: source } : source,
+    data: context.tagsFiles ? { type, [type]: source } : source,
   });
   switch (part.type) {
     case 'text':
@@ -104,8 +104,8 @@ function encodePart(part: Part, setting: Setting): JsonObject {
       return { ...rest, type: 'tool-call', toolCallId: part.id, toolName: part.name, input };
     }
     case 'tool_result': {
-      const toolName = part.name ?? setting.toolNames.get(part.id) ?? 'unknown';
-      const output = encodeOutput(part.content, asObject(rest.output), setting);
+      const toolName = part.name ?? context.toolNames.get(part.id) ?? 'unknown';
+      const output = encodeOutput(part.content, asObject(rest.output), context);
       return { ...rest, type: 'tool-result', toolCallId: part.id, toolName, output };
     }
     case 'blob':
@@ -121,15 +121,15 @@ function encodePart(part: Part, setting: Setting): JsonObject {
   }
 }
 
-/** A system message is a string, and any other a list. */
+/** A system message's content is a string, and any other message's is a list. */
 export function encodeMessages(messages: Message[], tagsFiles: boolean): JsonObject[] {
-  const setting = { toolNames: toolNamesIn(messages), tagsFiles };
+  const context = { toolNames: toolNamesIn(messages), tagsFiles };
   return messages.map((message) => ({
     ...leftoversOf(message),
     role: message.role,
     content:
       message.role === 'system'
         ? textOf(message.content)
-        : partsOf(message.content).map((part) => encodePart(part, setting)),
+        : partsOf(message.content).map((part) => encodePart(part, context)),
   }));
 }

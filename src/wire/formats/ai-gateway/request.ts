@@ -40,7 +40,7 @@ function withByok(body: JsonObject, byok: unknown): JsonObject {
   return { ...body, providerOptions: { ...options, gateway: defined({ ...asObject(options.gateway), byok }) } };
 }
 
-/** `byok` holds the user's own keys for the providers. `headers` is a copy of those that the request has anyway. */
+/** `byok` holds the user's own provider keys. `headers` is dropped, since it repeats the request's HTTP headers. */
 export function splitSecrets(whole: JsonObject): { body: JsonObject; secrets: [string, string][] } {
   const byok = byokIn(whole);
   const body = omit(whole, 'headers');

@@ -2,7 +2,7 @@ import type { Billing, LLMResponse, Usage } from '../../../core/model.js';
 import { decimal, failureIn } from '../../failure.js';
 import type { JsonObject, WireFormat, WireRequest } from '../../format.js';
 import {
-  FinishWords,
+  FinishReasonMap,
   finishReasonFor,
   less,
   type Reported,
@@ -14,7 +14,7 @@ import { type BlockCodec, editBlocks, readBlocks } from '../../shared/blocks.js'
 import { asCount, asObject, asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
 import { argumentsText, parseArguments } from '../../shared/tool-arguments.js';
 
-const FINISH_WORDS = new FinishWords({
+const FINISH_REASONS = new FinishReasonMap({
   'tool-calls': 'tool_calls',
   'content-filter': 'content_filter',
   interrupted: 'incomplete',
@@ -42,14 +42,14 @@ export const BLOCKS: BlockCodec = {
   }),
 };
 
-/** A provider's own tool in the shape that content capture knows. */
+/** Converts a provider-executed tool part to the shape that content capture understands. */
 export function otherBlockOf(part: JsonObject): JsonObject {
   const { type, toolCallId: id, toolName: name, input, result } = part;
   if (type === 'tool-call') return { type: 'server_tool_use', id, name, input: parseArguments(input) };
   return type === 'tool-result' ? { type: 'server_tool_result', tool_use_id: id, result } : { type };
 }
 
-/** With the user's own key the gateway charges nothing, and the provider bills what the gateway would have. */
+/** With the user's own key the gateway charges nothing, and the provider bills the gateway's `marketCost`. */
 export function billingOf(providerMetadata: unknown): Billing | undefined {
   const { cost, marketCost } = asObject(asObject(providerMetadata).gateway);
   const [charged, listed] = [cost, marketCost].map((value) => asCount(value) ?? decimal(asText(value)));
@@ -84,20 +84,20 @@ function encodeUsage(usage: Usage): JsonObject {
   };
 }
 
-/** Of a whole reply, or of the part that ends a stream. */
+/** Reads a whole response, or the part that ends a stream. */
 export function reportIn({ finishReason, usage, providerMetadata }: JsonObject): Reported {
   const { unified, raw } = asObject(finishReason);
   const word = asText(raw) ?? asText(unified);
-  // The SDK calls `other` whatever it has no word for, which may well be an answer.
+  // The SDK reports `other` for any reason that it does not know, so use the provider's raw reason instead.
   const isVague = unified === 'other' || (unified === 'error' && /malformed_/i.test(word ?? ''));
-  const reason = FINISH_WORDS.read(isVague ? word : asText(unified));
+  const reason = FINISH_REASONS.read(isVague ? word : asText(unified));
   const finishReasons = word ? [word] : [];
   return { usage: decodeUsage(usage), billing: billingOf(providerMetadata), finishReason: reason, finishReasons };
 }
 
-/** A whole reply, or the part that ends a stream, with another finish reason or usage. */
+/** Sets the finish reason and usage of a whole response, or of the part that ends a stream. */
 export function withEnding(wire: JsonObject, reason: string, usage: Usage | undefined): JsonObject {
-  const word = FINISH_WORDS.write(reason);
+  const word = FINISH_REASONS.write(reason);
   const restated = { unified: UNIFIED.includes(word) ? word : 'other', raw: reason };
   return {
     ...wire,
@@ -127,14 +127,14 @@ export function encodeResponse(response: LLMResponse, _request: WireRequest, ori
     warnings: [],
     ...withEnding(body, reason, usageChanged(usage, before.usage) ? usage : undefined),
     content: editBlocks(blocks, response, BLOCKS),
-    // Its `body` is the provider's own reply, which has what was edited away.
+    // Drop `body`, because it is the provider's raw response and still has the content that was edited out.
     response: { ...omit(asObject(body.response), 'body'), ...defined({ id, modelId }) },
   };
 }
 
 const ERROR_TYPES: Record<number, string> = { 429: 'rate_limit_exceeded' };
 
-/** The SDK puts its own advice in place of the message of an `authentication_error`, so that type is not used. */
+/** Avoids the type `authentication_error`, because the SDK would replace our message with its own advice. */
 export function encodeError(message: string, status: number, code: string): JsonObject {
   const type = ERROR_TYPES[status] ?? (status >= 500 ? 'internal_server_error' : 'invalid_request_error');
   return { error: { message, type, code } };

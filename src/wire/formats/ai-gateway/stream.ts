@@ -2,7 +2,7 @@ import type { OtherPiece, OutputEvent } from '../../../core/model.js';
 import { readEmbeddedFailure } from '../../failure.js';
 import type { Frame, FrameReading, JsonObject, ResponseSummary, WireRequest } from '../../format.js';
 import { summarize } from '../../shared/answer.js';
-import type { Block, BlockDialect, Place } from '../../shared/block-encoder.js';
+import type { Block, BlockDialect, FrameRole } from '../../shared/block-encoder.js';
 import { asObject, asText, defined } from '../../shared/json.js';
 import { SummaryReader } from '../../shared/summary-reader.js';
 import { argumentsText } from '../../shared/tool-arguments.js';
@@ -14,7 +14,7 @@ const OTHER_OUTPUT: FrameReading = { events: [{ type: 'text', text: '' }] };
 const CLOSES: FrameReading = { events: [], waits: true };
 
 export class PartReader extends SummaryReader {
-  /** The app's tools whose input is coming, by the call's id. */
+  /** The app's tool calls whose input is still streaming, by call id. */
   readonly #calls = new Map<unknown, { id: string; name: string; hasInput: boolean }>();
   #finish: JsonObject = {};
 
@@ -64,7 +64,7 @@ export class PartReader extends SummaryReader {
     return summarize({ id: this.id, model: this.model, ...reportIn(this.#finish) });
   }
 
-  /** It repeats the input, unless that did not come in pieces. */
+  /** A `tool-call` part repeats the input, so it is output only if the input was not streamed. */
   #readCall(part: JsonObject): FrameReading {
     if (part.providerExecuted) return OTHER_OUTPUT;
     const { id, name } = BLOCKS.callOf(part, 0);
@@ -88,11 +88,11 @@ function partOf(block: Block, step: string, original: Frame | undefined, fields?
   return { data: { ...asObject(original?.data), type: `${prefixOf(block)}-${step}`, id: idOf(block), ...fields } };
 }
 
-function placeOf({ data }: Frame): Place | undefined {
+function roleOfFrame({ data }: Frame): FrameRole | undefined {
   const { type, id, toolCallId, providerExecuted } = asObject(data);
   if (type === 'stream-start' || type === 'finish') return { role: type === 'finish' ? 'ending' : 'opening' };
   const toolKind = providerExecuted ? undefined : 'tool_call';
-  // It is this part that makes the SDK run the tool.
+  // This is the part that makes the SDK run the tool.
   if (type === 'tool-call') return { role: 'stop', key: `tool-input ${toolCallId}`, kind: toolKind };
   const [, prefix, step] = BLOCK_PART.exec(String(type)) ?? [];
   if (!prefix) return undefined;
@@ -102,12 +102,12 @@ function placeOf({ data }: Frame): Place | undefined {
 }
 
 export function dialectFor(request: WireRequest): BlockDialect {
-  /** The calls of a provider's own tools whose input has come in pieces, and so has a block. */
+  /** The provider-executed tool calls whose input was streamed, and which therefore have a block. */
   const hosted = new Set<string>();
   return {
     createReader: () => new PartReader(),
-    placeOf(frame) {
-      const place = placeOf(frame);
+    roleOfFrame(frame) {
+      const place = roleOfFrame(frame);
       if (!place || !('key' in place) || place.kind) return place;
       if (place.role === 'start') hosted.add(place.key);
       return hosted.has(place.key) ? place : undefined;

@@ -12,7 +12,7 @@ interface Block {
   /** Undefined for a block that has no neutral type. */
   kind: OutputEvent['type'] | undefined;
   callId?: string;
-  /** Whether the provider will close it. */
+  /** True if the block is the provider's, so that the provider will close it. */
   carried: boolean;
 }
 
@@ -34,7 +34,7 @@ function emptyBlockFor(event: OutputEvent, original: JsonObject): JsonObject {
     : { type: 'thinking', thinking: '', signature: '' };
 }
 
-/** Blocks follow one another and are numbered without gaps, so each block that is dropped or added moves the rest. */
+/** Blocks are sequential and numbered without gaps, so dropping or adding one renumbers the later ones. */
 export class MessageEncoder implements StreamEncoder {
   readonly #request: WireRequest;
   readonly #reader = new MessageReader();
@@ -47,9 +47,9 @@ export class MessageEncoder implements StreamEncoder {
   #source: JsonObject = {};
   /** Whether that block has had no output so far. */
   #sourceIsEmpty = false;
-  /** Added events that would split a block of the provider's which cannot be continued in another. */
+  /** Added events that must wait, because they would split a provider block that cannot be continued in a new block. */
   readonly #deferred: OutputEvent[] = [];
-  /** What a `message_start` reported that came after another had been sent. */
+  /** The usage from a second `message_start` (after a retry), which was not forwarded. */
   #unsentUsage: JsonObject | undefined;
   #hadCalls = false;
   #ending: JsonObject | undefined;
@@ -109,21 +109,21 @@ export class MessageEncoder implements StreamEncoder {
     const ending = this.#ending ?? { usage: encodeUsage(reported ?? {}, undefined) };
     const delta = withStop(asObject(ending.delta), finishReason, this.#hadCalls, this.#callIndices.size > 0);
     let counts = asObject(ending.usage);
-    // To the SDK a null here means that the count in `message_start` stands.
+    // The SDK reads a null here as "keep the count from `message_start`".
     if (this.#unsentUsage) counts = { ...this.#unsentUsage, ...withoutNulls(counts) };
     if (usageChanged(usage, reported))
       counts = encodeUsage({ cacheReadTokens: 0, cacheCreationTokens: 0, ...usage }, counts);
     return [...this.#flush(), frameOf('message_delta', { ...ending, delta, usage: counts }), this.#stop];
   }
 
-  /** These two return the events that they did not write. */
+  /** This and `#carryDelta` return the events that they did not write. */
   #carryStart(data: JsonObject, events: OutputEvent[]): OutputEvent[] {
     this.#finishBlock();
     this.#source = asObject(data.content_block);
     const kind = BLOCKS.kindOf(this.#source);
     this.#hadCalls ||= kind === 'tool_call';
     if (kind === 'text') {
-      // It begins with its first words, since the API refuses a turn that comes back with an empty text block.
+      // Start a text block only at its first text, because the API rejects an empty text block in a later request.
       if (this.#open?.kind === kind) this.#open.carried = true;
       return events;
     }
@@ -133,7 +133,7 @@ export class MessageEncoder implements StreamEncoder {
       return events;
     }
     const [event] = events;
-    // A call whose start was dropped gets its block from its first piece that is kept, if any is.
+    // If a call's start was dropped, its block starts at the first piece that is kept.
     if (event?.type !== 'tool_call' || event.argumentsDelta || this.#callIndices.has(event.id)) return events;
     const block = { ...data, content_block: emptyBlockFor(event, this.#source) };
     this.#begin(block, { kind, callId: event.id, carried: true });
@@ -207,7 +207,7 @@ export class MessageEncoder implements StreamEncoder {
     this.#open = undefined;
   }
 
-  /** The provider's block is over. One that a middleware began stays open, since more of it may come. */
+  /** Ends the provider's block. A block that a middleware started stays open, because more of it may come. */
   #finishBlock(data?: JsonObject): void {
     if (this.#open?.carried) this.#close(data);
     this.#source = {};

@@ -46,7 +46,7 @@ function decodeContent(content: unknown): Message['content'] {
   return typeof content === 'string' ? content : asObjects(content).map(decodeBlock);
 }
 
-/** Content that is an empty list or null stays among the leftovers, which tells it from none at all. */
+/** Empty-list or null content stays in the leftovers, to distinguish it from absent content. */
 function splitContent(wire: JsonObject): [Message['content'], JsonObject] {
   const content = decodeContent(wire.content);
   return [content, Array.isArray(content) && content.length === 0 ? wire : omit(wire, 'content')];
@@ -105,7 +105,7 @@ function encodeSystem(instructions: Message[], original: unknown): unknown {
   return encodeContent(second ? instructions.flatMap(({ content }) => partsOf(content)) : first.content);
 }
 
-/** A system message goes to `system` from wherever it is, unless the app itself had it among the turns. */
+/** System messages move to the `system` field, unless the app itself put them among the turns. */
 export function encodeMessages(body: JsonObject, messages: Message[]): JsonObject {
   const isInstruction = (message: Message) => message.role === 'system' && formOf(message) !== 'inline';
   const turns = messages

@@ -5,7 +5,10 @@ import { mapSchemas } from '../../translate/schemas.js';
 
 const BOUNDS = /^(?:minimum|maximum|exclusiveM\w+|multipleOf|m(?:in|ax)Length|maxItems|uniqueItems|not)$/;
 
-/** For Anthropic's JSON output, which takes only closed objects. A bound that it refuses goes into the description. */
+/**
+ * Adapts a schema for Anthropic's JSON output, which requires closed objects. Unsupported bounds move to the
+ * description.
+ */
 export function forAnthropicOutput(schema: JsonObject): JsonObject {
   if (isRecursive(schema)) throw new Untranslatable('json_schema');
   return mapSchemas(schema, ({ oneOf, ...each }) => {
@@ -16,7 +19,7 @@ export function forAnthropicOutput(schema: JsonObject): JsonObject {
     const kept: JsonObject = { ...omit(each, ...bounds), ...(oneOf !== undefined && { anyOf: oneOf }) };
     if (notes.length > 0) kept.description = [each.description ?? [], ...notes].flat().join('; ');
     if (![each.type].flat().includes('object')) return kept;
-    // An object with keys of its own choosing would come out empty.
+    // An object with free-form keys would come out empty.
     if (each.additionalProperties || !(each.properties || each.additionalProperties === false))
       throw new Untranslatable('json_schema');
     return { ...kept, additionalProperties: false };

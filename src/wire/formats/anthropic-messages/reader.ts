@@ -5,7 +5,7 @@ import { summarize } from '../../shared/answer.js';
 import { asObject, asText, isObject, unlessEmpty } from '../../shared/json.js';
 import { SummaryReader } from '../../shared/summary-reader.js';
 import type { Refusals } from './refusals.js';
-import { BLOCKS, cacheMissIn, STOP_WORDS } from './response.js';
+import { BLOCKS, cacheMissIn, STOP_REASONS } from './response.js';
 import { decodeBilling, decodeUsage } from './usage.js';
 
 export class MessageReader extends SummaryReader {
@@ -47,7 +47,7 @@ export class MessageReader extends SummaryReader {
   }
 
   summary(): ResponseSummary {
-    const finishReason = STOP_WORDS.read(this.finishOf(0));
+    const finishReason = STOP_REASONS.read(this.finishOf(0));
     return summarize({
       ...this.reported(),
       usage: decodeUsage(this.usage),
@@ -62,7 +62,7 @@ export class MessageReader extends SummaryReader {
     if (type === 'tool_call') {
       const { id, name } = BLOCKS.callOf(block, this.#callCount++);
       this.#calls.set(index, { id, name });
-      // A call that the model's own code makes comes whole.
+      // A tool call made from the model's own code arrives whole, with its input in the start frame.
       const input = unlessEmpty(asObject(block.input));
       return { events: [{ type, id, name, argumentsDelta: input ? JSON.stringify(input) : '' }] };
     }
@@ -76,7 +76,7 @@ export class MessageReader extends SummaryReader {
   }
 
   #readDelta(index: unknown, delta: JsonObject): FrameReading {
-    // The signature is the last of a thinking block, and belongs with its closer.
+    // The signature ends a thinking block, so hold it back with the block's stop frame.
     if (delta.type === 'signature_delta') return { events: [], waits: true };
     const call = this.#calls.get(index);
     const text = asText(delta.text ?? delta.thinking ?? delta.partial_json);

@@ -5,7 +5,7 @@ import { isObject } from '../../shared/json.js';
 const FREE: unknown[] = ['cyber', 'cryptanalysis', 'general_harms', null];
 const BILLED: unknown[] = ['bio', 'frontier_llm', 'reasoning_extraction'];
 
-/** What a message says of the models that declined to answer it. */
+/** What a message reports about the models that refused to answer. */
 export interface Refusals {
   /** The `trigger` of each `fallback` block, in order. */
   triggers: unknown[];
@@ -15,7 +15,7 @@ export interface Refusals {
 
 /**
  * The `requests` that a model refused before any output, and that are not known to be billed. `isCertain` is false if
- * one of them has a category that we do not know, and so may be billed after all.
+ * one of them has an unknown category, and so may be billed after all.
  */
 export function unbilledRefusals(requests: JsonObject[], { triggers, stop }: Refusals) {
   const unbilled = { requests: new Set<JsonObject>(), isCertain: true };
@@ -32,7 +32,7 @@ export function unbilledRefusals(requests: JsonObject[], { triggers, stop }: Ref
   return unbilled;
 }
 
-/** Each model that took its turn may have made several requests, as when it ran a tool of the server's. */
+/** Groups consecutive requests by model. One model may make several requests, as when it runs a server tool. */
 function byModel(requests: JsonObject[]): JsonObject[][] {
   const groups: JsonObject[][] = [];
   for (const [index, request] of requests.entries()) {

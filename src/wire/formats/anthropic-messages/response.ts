@@ -1,7 +1,7 @@
 import type { LLMResponse } from '../../../core/model.js';
 import { failureIn } from '../../failure.js';
 import type { JsonObject, WireFormat, WireRequest } from '../../format.js';
-import { cacheMissOf, FinishWords, finishReasonFor, respond, usageChanged } from '../../shared/answer.js';
+import { cacheMissOf, FinishReasonMap, finishReasonFor, respond, usageChanged } from '../../shared/answer.js';
 import { type BlockCodec, editBlocks, readBlocks } from '../../shared/blocks.js';
 import { madeUpId } from '../../shared/events.js';
 import { asObject, asObjects, asText, defined, isObject } from '../../shared/json.js';
@@ -9,7 +9,7 @@ import { argumentsObject } from '../../shared/tool-arguments.js';
 import { modelOf } from './request.js';
 import { decodeBilling, decodeUsage, encodeUsage } from './usage.js';
 
-export const STOP_WORDS = new FinishWords({
+export const STOP_REASONS = new FinishReasonMap({
   end_turn: 'stop',
   stop_sequence: 'stop',
   max_tokens: 'length',
@@ -60,7 +60,7 @@ export const decodeResponse: WireFormat['decodeResponse'] = (body) => {
     usage: decodeUsage(body.usage),
     billing: decodeBilling(body.usage, { triggers, stop: body }),
     cacheMiss: cacheMissIn(body),
-    finishReason: STOP_WORDS.read(word),
+    finishReason: STOP_REASONS.read(word),
     finishReasons: word ? [word] : [],
   });
   const failure = failureIn(body);
@@ -72,10 +72,10 @@ export function blankMessage(request: WireRequest): JsonObject {
   return { ...head, content: [], stop_reason: null, stop_sequence: null, usage: encodeUsage({}, undefined) };
 }
 
-/** A message, or the delta that ends one, with the stop reason that goes with its new output. */
+/** Sets the stop reason of a message, or of the delta that ends one, to match its edited output. */
 export function withStop(wire: JsonObject, wanted: string | undefined, hadCalls: boolean, hasCalls: boolean) {
-  const reason = finishReasonFor(wanted ?? STOP_WORDS.read(asText(wire.stop_reason)), hadCalls, hasCalls);
-  const word = STOP_WORDS.write(reason, wire.stop_reason);
+  const reason = finishReasonFor(wanted ?? STOP_REASONS.read(asText(wire.stop_reason)), hadCalls, hasCalls);
+  const word = STOP_REASONS.write(reason, wire.stop_reason);
   return word === wire.stop_reason ? wire : { ...wire, stop_reason: word, stop_sequence: null };
 }
 

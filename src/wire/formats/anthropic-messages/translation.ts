@@ -79,12 +79,12 @@ export const anthropicTranslation: TranslationRules = {
         },
       };
     },
-    // Anthropic has no JSON mode, so words are the only way to ask.
+    // Anthropic has no JSON mode, so we ask for JSON in the prompt.
     jsonInstruction(content, { dropped }) {
       dropped.add('json_mode');
       return { role: 'system', content };
     },
-    // Anthropic carries on from such a turn, and OpenAI answers after it.
+    // Anthropic continues a final assistant turn, whereas OpenAI starts a new answer after it.
     takesPrefill: ({ from }, { prefills = false }) => from === 'anthropic' && prefills,
     takesMedia: isCommonImageOrPdf,
     takesMediaInResults: true,
@@ -100,7 +100,8 @@ export const anthropicTranslation: TranslationRules = {
         providerData.inference_geo = undefined;
         dropped.add('inference_geo');
       }
-      // Without it, a request whose history was edited fails where the app had asked to drop the stale blocks.
+      // Keep `block_binding`. Without it, a request with edited history fails instead of dropping the stale thinking
+      // blocks.
       const { block_binding, type, ...others } = asObject(thinking);
       if (block_binding && rules.adaptiveThinking) {
         providerData.thinking = { type: 'adaptive', block_binding };

@@ -5,7 +5,7 @@ import { asObject, asObjects, asText, defined, isObject, omit, unlessEmpty } fro
 import { unknownCountsIn } from '../../shared/unknown-usage.js';
 import { type Refusals, unbilledRefusals } from './refusals.js';
 
-/** The top level leaves out compaction, and with a fallback it has only the last model's share. */
+/** The top-level usage excludes compaction, and after a fallback it covers only the last model. */
 function requestsIn(wire: JsonObject, ...others: string[]): JsonObject[] {
   const iterations = (...types: unknown[]) => asObjects(wire.iterations).filter(({ type }) => types.includes(type));
   const sampled = iterations('message', 'fallback_message');
@@ -29,7 +29,7 @@ const KNOWN_COUNTS = new Set([
   'fallback_credit',
 ]);
 const KNOWN_ITERATIONS: unknown[] = ['message', 'fallback_message', 'compaction', 'advisor_message'];
-/** Inference that is kept to any one region has a surcharge. */
+/** Inference that is restricted to a region has a surcharge. */
 const GLOBAL_GEOS = [undefined, 'global', 'not_available'];
 
 export function decodeBilling(wire: unknown, refusals: Refusals): Billing | undefined {
@@ -68,7 +68,7 @@ function usageIn(entries: JsonObject[], outputDetails?: unknown): Usage | undefi
   });
 }
 
-/** The SDK counts on input and output being there, so here the unknown is 0. */
+/** The SDK requires input and output counts, so an unknown count is written as 0. */
 export function encodeUsage(usage: Usage, original: unknown): JsonObject {
   const { cacheReadTokens, cacheCreationTokens, cacheCreation1hTokens: forAnHour, reasoningTokens } = usage;
   const briefly = less(cacheCreationTokens, forAnHour) ?? 0;

@@ -22,7 +22,7 @@ export function urlWithModel(url: URL, model: string | undefined): URL {
 
 export const streams = ({ pathname }: URL) => pathname.endsWith('-stream');
 
-/** The status that an exception stands for when it arrives inside a 200. */
+/** The HTTP status to assume for an exception that arrives inside a 200 response. */
 const STATUSES: Record<string, number> = {
   ValidationException: 400,
   ModelTimeoutException: 408,
@@ -38,11 +38,11 @@ export function failureInFrame({ event, data }: Frame): Failure | undefined {
   const code = event.charAt(0).toUpperCase() + event.slice(1);
   const { message, Message } = asObject(data);
   const failure = readEmbeddedFailure({ message: message ?? Message, code, status_code: STATUSES[code] });
-  // AWS asks for another try after this one, whatever its status.
+  // AWS says to retry this exception, whatever its status.
   return code === 'ModelStreamErrorException' ? { ...failure, retryable: true } : failure;
 }
 
-/** What an invoke says in its headers, and in any model's body, that bears on its price or on whether it is an answer. */
+/** Adds the facts that every invoke reports: the service tier, the latency mode, and guardrail interventions. */
 export function withInvokeFacts(response: LLMResponse, body: unknown, header: Header | undefined): LLMResponse {
   const { metadata } = response;
   const serviceTier = header?.('x-amzn-bedrock-service-tier');
@@ -51,7 +51,10 @@ export function withInvokeFacts(response: LLMResponse, body: unknown, header: He
   return isIntervened(body) ? { ...response, finishReason: 'content_filter' } : response;
 }
 
-/** The reply's name for the model lacks the region, which decides the price. It serves only where the request has none. */
+/**
+ * Moves the response's model name to `billing`. It lacks the region, which affects the price, so the request's name is
+ * preferred.
+ */
 export function withModelInBilling<Summary extends ResponseSummary>({
   model,
   ...summary

@@ -1,4 +1,4 @@
-/** A block of Converse is an object with one field, which names its kind. */
+/** A Converse block is an object with a single field, whose name is the block's kind. */
 import type { Message, Part } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { asObject, asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
@@ -8,7 +8,7 @@ import { argumentsObject, parseArguments } from '../../shared/tool-arguments.js'
 
 const MEDIA = ['image', 'video', 'audio', 'document'];
 
-/** The formats whose media type is not their kind, a slash and their name. */
+/** The formats whose media type is not simply `<kind>/<format>`. */
 const MEDIA_TYPES: Record<string, string> = {
   pdf: 'application/pdf',
   txt: 'text/plain',
@@ -68,7 +68,7 @@ function encodeBlock(part: Part): JsonObject {
       const name = part.modality === 'document' ? 'document' : undefined;
       return { [part.modality]: defined({ name, ...rest, format, source: { bytes: part.data } }) };
     }
-    // Converse can link to nothing but S3, so the model is told of the link.
+    // Converse supports only S3 links, so other links are sent as text.
     case 'uri':
       return { text: part.uri };
     case 'file':
@@ -90,7 +90,7 @@ export function decodeMessages(body: JsonObject): Message[] {
   return content.length > 0 ? [{ role: 'system', content }, ...turns] : turns;
 }
 
-/** Converse refuses two turns in a row of one role, so those become one. */
+/** Converse rejects two consecutive turns with the same role, so they are merged. */
 export function encodeMessages(body: JsonObject, messages: Message[]): JsonObject {
   const isInstruction = (message: Message) => message.role === 'system' && formOf(message) !== 'inline';
   const turns: { role: string; content: JsonObject[] }[] = [];

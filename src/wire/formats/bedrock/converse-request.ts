@@ -26,7 +26,7 @@ function encodeTool(tool: ToolDefinition): JsonObject {
   return { toolSpec: defined({ ...leftoversOf(tool), name, description, inputSchema: { json } }) };
 }
 
-/** Cache points and Bedrock's own tools are in the same list. They follow the tools once those have changed. */
+/** The list also holds cache points and Bedrock's own tools. If the app's tools were edited, those move to the end. */
 function encodeToolConfig(tools: ToolDefinition[], rest: JsonObject, original: unknown): JsonObject | undefined {
   const before = asObjects(asObject(original).tools);
   const others = before.filter(({ toolSpec }) => !toolSpec);

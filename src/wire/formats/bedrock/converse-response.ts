@@ -1,7 +1,7 @@
 import type { LLMResponse, Usage } from '../../../core/model.js';
 import type { JsonObject, WireFormat, WireRequest } from '../../format.js';
 import {
-  FinishWords,
+  FinishReasonMap,
   finishReasonFor,
   less,
   type Reported,
@@ -14,7 +14,7 @@ import { type BlockCodec, editBlocks, readBlocks } from '../../shared/blocks.js'
 import { asObject, asObjects, asText, defined, isObject } from '../../shared/json.js';
 import { argumentsObject } from '../../shared/tool-arguments.js';
 
-export const STOP_WORDS = new FinishWords({
+export const STOP_REASONS = new FinishReasonMap({
   end_turn: 'stop',
   stop_sequence: 'stop',
   tool_use: 'tool_calls',
@@ -51,7 +51,7 @@ const BLOCKS: BlockCodec = {
   }),
 };
 
-/** Bedrock leaves the cached tokens out of its input. */
+/** Bedrock's input count excludes the cached tokens. */
 function decodeUsage(wire: unknown): Usage | undefined {
   const { inputTokens, outputTokens, cacheReadInputTokens, cacheWriteInputTokens, cacheDetails } = asObject(wire);
   return usageOf({
@@ -63,7 +63,7 @@ function decodeUsage(wire: unknown): Usage | undefined {
   });
 }
 
-/** The SDKs count on the first three being there, so here the unknown is 0. */
+/** The SDKs require the first three fields, so an unknown count is written as 0. */
 export function encodeUsage({
   inputTokens,
   outputTokens = 0,
@@ -79,14 +79,14 @@ export function encodeUsage({
   });
 }
 
-/** Of a whole reply, or of a stream's `messageStop` and `metadata` together. */
+/** Reads a whole response, or a stream's `messageStop` and `metadata` merged together. */
 export function reportIn({ stopReason, usage, serviceTier, performanceConfig, trace }: JsonObject): Reported {
   const word = asText(stopReason);
   return {
     // A prompt router says which model it chose, by its ARN.
     model: asText(asObject(asObject(trace).promptRouter).invokedModelId)?.replace(/.*\//, ''),
     serviceTier: asObject(serviceTier).type,
-    finishReason: STOP_WORDS.read(word),
+    finishReason: STOP_REASONS.read(word),
     finishReasons: word ? [word] : [],
     usage: decodeUsage(usage),
     billing: asObject(performanceConfig).latency === 'optimized' ? { unlisted: 'mode' } : undefined,
@@ -109,7 +109,7 @@ export function encodeResponse(response: LLMResponse, _request: WireRequest, ori
   return {
     ...body,
     output: { message: { role: 'assistant', ...messageIn(body), content: editBlocks(blocks, response, BLOCKS) } },
-    stopReason: STOP_WORDS.write(reason, asObject(original).stopReason),
+    stopReason: STOP_REASONS.write(reason, asObject(original).stopReason),
     usage: usageChanged(usage, before.usage) ? encodeUsage(usage) : body.usage,
   };
 }

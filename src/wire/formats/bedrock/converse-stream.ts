@@ -5,7 +5,7 @@ import type { Block, BlockDialect } from '../../shared/block-encoder.js';
 import { asCount, asObject, asText } from '../../shared/json.js';
 import { SummaryReader } from '../../shared/summary-reader.js';
 import { failureInFrame } from './common.js';
-import { encodeUsage, isAppTool, reportIn, STOP_WORDS } from './converse-response.js';
+import { encodeUsage, isAppTool, reportIn, STOP_REASONS } from './converse-response.js';
 
 const OTHER_OUTPUT: FrameReading = { events: [{ type: 'text', text: '' }] };
 const CLOSES: FrameReading = { events: [], waits: true };
@@ -50,7 +50,7 @@ export class ConverseReader extends SummaryReader {
     const call = this.#calls.get(index);
     if (!kind || (kind === 'tool_call' && !call)) return OTHER_OUTPUT;
     const text = asText(delta.text ?? asObject(delta.reasoningContent).text ?? asObject(delta.toolUse).input);
-    // A signature is the last of its reasoning, and belongs with the block's stop.
+    // A signature ends a reasoning block, so hold it back with the block's stop frame.
     if (!text) return CLOSES;
     if (kind !== 'tool_call') return { events: [{ type: kind, text }] };
     return { events: call ? [{ type: kind, ...call, argumentsDelta: text }] : [] };
@@ -74,7 +74,7 @@ function frameOf(event: string | undefined, { index }: Block, original: Frame | 
 
 export const DIALECT: BlockDialect = {
   createReader: () => new ConverseReader(),
-  placeOf({ event, data }) {
+  roleOfFrame({ event, data }) {
     if (event === 'messageStart') return { role: 'opening' };
     if (event === 'messageStop' || event === 'metadata') return { role: 'ending' };
     const { contentBlockIndex, start, delta } = asObject(data);
@@ -102,7 +102,7 @@ export const DIALECT: BlockDialect = {
     const stop = dataOf('messageStop');
     const metadata = { metrics: { latencyMs: 0 }, usage: encodeUsage({}), ...dataOf('metadata') };
     return [
-      { event: 'messageStop', data: { ...stop, stopReason: STOP_WORDS.write(finishReason, stop.stopReason) } },
+      { event: 'messageStop', data: { ...stop, stopReason: STOP_REASONS.write(finishReason, stop.stopReason) } },
       { event: 'metadata', data: usage ? { ...metadata, usage: encodeUsage(usage) } : metadata },
     ];
   },

@@ -1,7 +1,8 @@
 /*
- * AWS's binary event stream. A message is its length, its headers' length, a CRC-32 of those, the headers, the payload
- * and a CRC-32 of it all. As text, its event is the `:event-type`, or the `:exception-type`, which ends in `Exception`.
- * A message that its text would not give back, such as a corrupt one, has its own bytes in the event's `id`.
+ * AWS's binary event stream. A message is: its length, its headers' length, a CRC-32 of those two, the headers, the
+ * payload, and a CRC-32 of everything. In text form, the event name is the `:event-type` or the `:exception-type`
+ * (which ends in `Exception`). A message that cannot be rebuilt from its text, such as a corrupt one, keeps its bytes
+ * in the event's `id`.
  */
 import { crc32 } from 'node:zlib';
 import type { Framing } from '../../format.js';
@@ -9,7 +10,7 @@ import { MessageSplitter, PRELUDE } from './message-splitter.js';
 
 const CHECKSUM = 4;
 const STRING = 7;
-/** The size of a header's value, by its type. The others say their own size. */
+/** The size of a header value, by type. Values of other types are prefixed with their size. */
 const VALUE_SIZES: Record<number, number> = { 0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16 };
 
 const CORRUPT = 'event: corruptMessageException\ndata: {"message":"A message of the stream is cut short or corrupt"}\n';

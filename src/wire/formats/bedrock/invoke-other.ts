@@ -1,4 +1,7 @@
-/** Any model behind Bedrock's invoke. Bedrock counts the tokens of all, and most say the rest in one of a few ways. */
+/**
+ * Reads any model behind Bedrock's invoke. Bedrock counts tokens for all of them, and most use one of a few body
+ * shapes.
+ */
 
 import { decimal } from '../../failure.js';
 import type {
@@ -10,7 +13,7 @@ import type {
   WireFormat,
   WireRequest,
 } from '../../format.js';
-import { FinishWords, type Reported, respond, sum, summarize, usageOf } from '../../shared/answer.js';
+import { FinishReasonMap, type Reported, respond, sum, summarize, usageOf } from '../../shared/answer.js';
 import { embedded } from '../../shared/embeddings.js';
 import { asObject, asObjects, asText, firstOf, isObject } from '../../shared/json.js';
 import { SummaryReader } from '../../shared/summary-reader.js';
@@ -18,7 +21,7 @@ import { ChunkReader } from './chunks.js';
 import { BEDROCK, modelIn, streams, withInvokeFacts } from './common.js';
 import { eventStream } from './event-stream.js';
 
-const FINISH_WORDS = new FinishWords({
+const FINISH_REASONS = new FinishReasonMap({
   end_turn: 'stop',
   stop_sequence: 'stop',
   finish: 'stop',
@@ -42,12 +45,12 @@ function outputIn(body: JsonObject): { text?: string; word?: string } {
   };
 }
 
-/** `count` gives Bedrock's own counts, of which the input leaves out the cached tokens. */
+/** `count` returns Bedrock's own counts, whose input count excludes the cached tokens. */
 function reportOf(word: string | undefined, count: (name: string) => unknown): Reported {
   const [cacheReadTokens, cacheCreationTokens] = [count('cacheReadInput'), count('cacheWriteInput')];
   const inputTokens = sum(count('input'), cacheReadTokens, cacheCreationTokens);
   const usage = usageOf({ inputTokens, outputTokens: count('output'), cacheReadTokens, cacheCreationTokens });
-  return { usage, finishReason: FINISH_WORDS.read(word?.toLowerCase()), finishReasons: word ? [word] : [] };
+  return { usage, finishReason: FINISH_REASONS.read(word?.toLowerCase()), finishReasons: word ? [word] : [] };
 }
 
 const countsIn = (header: Header | undefined) => (name: string) =>
@@ -71,7 +74,7 @@ class OtherReader extends SummaryReader {
   }
 }
 
-/** Another service may have such a path too, but not with a model's id in it. */
+/** Another service may use the same path, so also require something that looks like a Bedrock model id. */
 const BEDROCK_MODEL = /^arn:aws|^[\w-]+\.[\w.:-]+$/;
 
 function formatFor(

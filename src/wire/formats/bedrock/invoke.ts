@@ -1,4 +1,4 @@
-/** Bedrock's invoke carries a model's own JSON. Anthropic's is known in full, and any other is only read. */
+/** Bedrock's invoke carries each model's native JSON. Anthropic's can be edited, and all others are read-only. */
 
 import type { ChatCodec, Frame, StreamEncoder, StreamFormat, WireFormat, WireRequest } from '../../format.js';
 import { omit } from '../../shared/json.js';
@@ -18,7 +18,7 @@ function withModel({ url, body, header }: WireRequest): WireRequest {
 
 function createStreamEncoder(request: WireRequest): StreamEncoder {
   const encoder = chat.createStreamEncoder(withModel(request));
-  // Anthropic's SDK also takes plain server-sent events from a proxy.
+  // Anthropic's SDK also accepts plain server-sent events from a proxy.
   let isWrapped = true;
   const out = (frames: Frame[]) => (isWrapped ? frames.map(wrap) : frames);
   return {

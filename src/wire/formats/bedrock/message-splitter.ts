@@ -4,13 +4,16 @@ export const PRELUDE = 12;
 /** The protocol allows 24 MB of payload and 128 kB of headers. */
 const MAX_MESSAGE_BYTES = 32 * 2 ** 20;
 
-/** Cuts AWS's event stream into messages, by their lengths. Joined again, the pieces are the stream. */
+/** Splits AWS's event stream into messages by their lengths. Concatenating the pieces gives back the stream. */
 export class MessageSplitter {
   #chunks: Uint8Array[] = [];
   #size = 0;
   #needed = PRELUDE;
 
-  /** Without a chunk the stream has ended. What is no message is one piece with all that has come after it. */
+  /**
+   * Call with undefined at the end. Bytes that are not a valid message are returned as one piece, with all that
+   * follows.
+   */
   push(chunk: Uint8Array | undefined): Buffer[] {
     if (chunk) this.#chunks.push(chunk);
     this.#size += chunk?.length ?? 0;

@@ -1,4 +1,4 @@
-/** Version 2 of Cohere's API. Its messages and tools are OpenAI's, and its replies its own. */
+/** Version 2 of Cohere's API. Its messages and tools have OpenAI's shapes, but its responses have their own. */
 import type { LLMConfig } from '../../../core/model.js';
 import type { JsonObject, WireFormat } from '../../format.js';
 import { BlockEncoder } from '../../shared/block-encoder.js';
@@ -76,7 +76,7 @@ export const cohereEmbed: WireFormat = {
     if (!isObject(body) || !body.embeddings) return undefined;
     const { float, int8, uint8, base64 } = asObject(body.embeddings);
     const first = firstOf(float ?? int8 ?? uint8 ?? base64 ?? body.embeddings);
-    // Images have a rate of their own, which the price list lacks.
+    // Images have a separate rate, which the price list lacks.
     const { images, image_tokens } = asObject(asObject(body.meta).billed_units);
     const billing = images || image_tokens ? ({ unlisted: 'extra' } as const) : undefined;
     return { response: embedded(first, { id: body.id, usage: decodeUsage(body.meta), billing }) };

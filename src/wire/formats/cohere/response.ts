@@ -1,12 +1,19 @@
 import type { LLMResponse, Usage } from '../../../core/model.js';
 import type { JsonObject, WireFormat, WireRequest } from '../../format.js';
-import { FinishWords, finishReasonFor, type Reported, respond, usageChanged, usageOf } from '../../shared/answer.js';
+import {
+  FinishReasonMap,
+  finishReasonFor,
+  type Reported,
+  respond,
+  usageChanged,
+  usageOf,
+} from '../../shared/answer.js';
 import { type BlockCodec, editBlocks, readBlocks } from '../../shared/blocks.js';
 import { madeUpId } from '../../shared/events.js';
 import { asObject, asObjects, asText, defined, isObject } from '../../shared/json.js';
 import { decodeCall, encodeCall } from '../openai-chat/messages.js';
 
-const FINISH_WORDS = new FinishWords({
+const FINISH_REASONS = new FinishReasonMap({
   COMPLETE: 'stop',
   STOP_SEQUENCE: 'stop',
   MAX_TOKENS: 'length',
@@ -30,24 +37,24 @@ const BLOCKS: BlockCodec = {
 
 const blocksIn = ({ content, tool_calls }: JsonObject) => [...asObjects(content), ...asObjects(tool_calls)];
 
-/** `tokens` also counts Cohere's own preamble, which nobody pays for. */
+/** Prefers `billed_units`, because `tokens` also counts Cohere's own preamble, which is free. */
 export function decodeUsage(wire: unknown): Usage | undefined {
   const { billed_units, tokens } = asObject(wire);
   const { input_tokens: inputTokens, output_tokens: outputTokens } = asObject(billed_units ?? tokens);
   return usageOf({ inputTokens, outputTokens });
 }
 
-/** Of a whole reply, or of the delta that ends a stream. */
+/** Reads a whole response, or the delta that ends a stream. */
 export function reportIn({ finish_reason, usage }: JsonObject): Reported {
   const word = asText(finish_reason);
-  return { finishReason: FINISH_WORDS.read(word), finishReasons: word ? [word] : [], usage: decodeUsage(usage) };
+  return { finishReason: FINISH_REASONS.read(word), finishReasons: word ? [word] : [], usage: decodeUsage(usage) };
 }
 
-/** A whole reply, or the delta that ends a stream, with another finish reason or usage. */
+/** Sets the finish reason and usage of a whole response, or of the delta that ends a stream. */
 export function withEnding(wire: JsonObject, reason: string, usage: Usage | undefined): JsonObject {
   const counts = { input_tokens: usage?.inputTokens ?? 0, output_tokens: usage?.outputTokens ?? 0 };
-  // The SDK refuses a word that it does not know, and Cohere has none for a filter.
-  const word = FINISH_WORDS.write(reason, wire.finish_reason);
+  // The SDK rejects an unknown finish reason, and Cohere has none for a content filter.
+  const word = FINISH_REASONS.write(reason, wire.finish_reason);
   return {
     ...wire,
     finish_reason: /^[A-Z_]+$/.test(word) ? word : 'COMPLETE',

@@ -78,7 +78,7 @@ function contentOf(event: OutputEvent): JsonObject {
 export const DIALECT: BlockDialect = {
   countsCallsApart: true,
   createReader: () => new EventReader(),
-  placeOf(frame) {
+  roleOfFrame(frame) {
     const data = asObject(frame.data);
     if (data.type === 'message-start') return { role: 'opening' };
     if (data.type === 'message-end' || frame.data === '[DONE]') return { role: 'ending' };

@@ -4,7 +4,7 @@ import type { Block, BlockDialect } from '../../shared/block-encoder.js';
 import { asCount, asObject, defined, isObject, omit } from '../../shared/json.js';
 import { isContent } from './parts.js';
 import { DELTA_KINDS, DONE, InteractionReader, statusIn, typeOf } from './reader.js';
-import { blankInteraction, finishWordOf, statusFor } from './response.js';
+import { blankInteraction, rawFinishReasonOf, statusFor } from './response.js';
 import { STEP_TYPES, STEPS, withStepText } from './steps.js';
 import { encodeUsage } from './usage.js';
 
@@ -29,7 +29,7 @@ function emptyStep({ kind, call }: Block, given: unknown): unknown {
   return STEPS.textOf(step) ? withStepText(kind, '', step) : step;
 }
 
-const placeOf: BlockDialect['placeOf'] = (frame) => {
+const roleOfFrame: BlockDialect['roleOfFrame'] = (frame) => {
   const type = typeOf(frame);
   const { index, step, delta } = asObject(frame.data);
   const block = { key: String(index), index: asCount(index) };
@@ -43,14 +43,14 @@ const placeOf: BlockDialect['placeOf'] = (frame) => {
   }
   if (type === 'step.stop') return { role: 'stop', ...block };
   if (type === 'interaction.created') return { role: 'opening' };
-  return frame.data === DONE || finishWordOf(statusIn(frame)) ? { role: 'ending' } : undefined;
+  return frame.data === DONE || rawFinishReasonOf(statusIn(frame)) ? { role: 'ending' } : undefined;
 };
 
 export function dialectFor(request: WireRequest): BlockDialect {
   let opened: JsonObject | undefined;
   return {
     createReader: () => new InteractionReader(),
-    placeOf,
+    roleOfFrame,
     opening(response) {
       opened = blankInteraction(request, response);
       return [frameOf('interaction.created', { interaction: opened })];
@@ -68,7 +68,7 @@ export function dialectFor(request: WireRequest): BlockDialect {
       const completed = ends.find((frame) => typeOf(frame) === COMPLETED);
       const given = asObject(completed?.data).interaction ?? opened ?? blankInteraction(request, { id, model });
       const counts = usage && encodeUsage(usage, asObject(given).usage);
-      // The steps that the last frame may repeat are those from before the edit.
+      // Drop `steps`, because the last frame may repeat them as they were before the edit.
       const interaction = { ...omit(asObject(given), 'steps'), ...defined({ id, model, status, usage: counts }) };
       const updates = ends
         .filter((frame) => frame !== completed)

@@ -1,4 +1,7 @@
-/* Gemini's Interactions API, where a request names a model. One that names an agent is a hosted session, and is not read. */
+/*
+ * Gemini's Interactions API, for requests that name a model. Requests that name an agent are hosted sessions, and are
+ * not read.
+ */
 import type { WireFormat } from '../../format.js';
 import { BlockEncoder } from '../../shared/block-encoder.js';
 import { dialectFor } from './encoder.js';

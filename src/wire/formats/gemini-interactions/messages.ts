@@ -1,4 +1,4 @@
-/** The input is text, content of the user's, or a list of steps. Each step is one neutral message. */
+/** The input is text, user content, or a list of steps. Each step is one neutral message. */
 import type { Message, Part } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
@@ -70,11 +70,11 @@ function encodeMessage(message: Message): JsonObject[] {
   const steps = encodeParts(content.filter(isStep));
   const said = encodeParts(content.filter((part) => !isStep(part)));
   if (said.length === 0) return steps;
-  // Words come before the calls that they announce, and after the results that they follow.
+  // Text goes before an assistant's tool calls, but after tool results.
   return role === 'assistant' ? [{ ...step, content: said }, ...steps] : [...steps, { ...step, content: said }];
 }
 
-/** The input keeps the form that the app gave it, while that form can hold it. */
+/** The input keeps the form that the app used, as long as that form can represent it. */
 function encodeInput(turns: Message[], original: unknown): unknown {
   const steps = turns.flatMap(encodeMessage);
   const [only] = steps;

@@ -1,4 +1,4 @@
-/** Content, and the steps that stand for one part of a message. */
+/** Converts content, and the steps that correspond to a single part of a message. */
 import type { Message, Part } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
@@ -24,7 +24,7 @@ function decodeMedia(wire: JsonObject, modality: string): Part {
   return uri ? withLeftovers(defined({ type: 'uri', modality, mimeType, uri } as const), rest('uri')) : otherPart(wire);
 }
 
-/** A result is text, a list of content, or any other JSON. The last is given to middleware as its text. */
+/** A result is text, a list of content, or any other JSON. Middleware gets other JSON as text. */
 function decodeResult(wire: JsonObject, id: string): Part {
   const { result } = wire;
   const name = asText(wire.name);
@@ -89,7 +89,7 @@ function encodePart(part: Part): JsonObject | undefined {
   }
 }
 
-/** Reasoning is left out, since the API takes back only the thoughts that it has signed. */
+/** Reasoning is left out, because the API accepts only thoughts that it has signed. */
 export function encodeParts(content: Message['content']): JsonObject[] {
   if (typeof content === 'string') return [{ type: 'text', text: content }];
   return content.flatMap<JsonObject>((part) => encodePart(part) ?? []);

@@ -3,7 +3,7 @@ import { readEmbeddedFailure } from '../../failure.js';
 import type { Failure, Frame, FrameReading, JsonObject, ResponseSummary, StreamReader } from '../../format.js';
 import { summarize } from '../../shared/answer.js';
 import { asObject, asText, defined, isObject, omit, unlessEmpty } from '../../shared/json.js';
-import { failureOf, finishWordOf, reportedIn } from './response.js';
+import { failureOf, rawFinishReasonOf, reportedIn } from './response.js';
 import { otherOutputIn, STEPS, stepsOf } from './steps.js';
 import { chargedToolOf } from './usage.js';
 
@@ -37,7 +37,7 @@ export class InteractionReader implements StreamReader {
     }
     const data = asObject(frame.data);
     const type = typeOf(frame);
-    // Each of these is the total so far.
+    // Each usage report is a running total.
     const usage = data.usage ?? asObject(data.metadata).total_usage;
     if (isObject(usage)) this.#interaction.usage = usage;
     this.isResumable = Boolean(data.continuation_token);
@@ -65,9 +65,9 @@ export class InteractionReader implements StreamReader {
     const id = asText(interaction.id) ?? asText(data.interaction_id);
     Object.assign(this.#interaction, omit(interaction, 'id', 'steps', 'outputs'), defined({ id, status }));
     if (status === 'failed') this.failure ??= failureOf({ ...interaction, status });
-    if (!finishWordOf(status)) return { events: [] };
+    if (!rawFinishReasonOf(status)) return { events: [] };
     this.state = 'complete';
-    // If no step was streamed, the frame that may repeat the output is the first to have it.
+    // If no step was streamed, read the output from this final frame.
     const steps = this.#hasSteps ? [] : stepsOf(interaction)[1];
     return { events: steps.flatMap((step, index) => this.#readStep(index, step)), waits: true };
   }
@@ -85,7 +85,7 @@ export class InteractionReader implements StreamReader {
   }
 
   #readDelta(index: unknown, delta: JsonObject): FrameReading {
-    // The signature is the last of a thought, and belongs with its stop.
+    // The signature ends a thought, so hold it back with the thought's stop frame.
     if (delta.type === 'thought_signature') return { events: [], waits: true };
     const call = delta.type === 'arguments_delta' ? this.#calls.get(index) : undefined;
     if (call) {

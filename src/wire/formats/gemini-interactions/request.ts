@@ -36,7 +36,7 @@ function outputTypeOf({ response_format, response_modalities, response_mime_type
   const has = (prefix: string) => kinds.some((kind) => asText(kind)?.startsWith(prefix));
   if (has('image')) return 'image';
   if (has('audio')) return 'speech';
-  // A JSON Schema may stand in the place of a format.
+  // A JSON Schema may be given instead of a format.
   if (has('application/json') || has('object') || has('array')) return 'json';
   return has('text') ? 'text' : undefined;
 }

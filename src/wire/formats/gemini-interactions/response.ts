@@ -1,22 +1,22 @@
 import type { LLMResponse } from '../../../core/model.js';
 import { readEmbeddedFailure } from '../../failure.js';
 import type { Failure, JsonObject, WireFormat, WireRequest } from '../../format.js';
-import { FinishWords, finishReasonFor, type Reported, respond, usageChanged } from '../../shared/answer.js';
+import { FinishReasonMap, finishReasonFor, type Reported, respond, usageChanged } from '../../shared/answer.js';
 import { editBlocks, readBlocks } from '../../shared/blocks.js';
 import { madeUpId } from '../../shared/events.js';
 import { asObjects, asText, defined, firstOf, isObject, omit, sameJson } from '../../shared/json.js';
 import { otherOutputIn, STEPS, stepsOf } from './steps.js';
 import { chargedToolOf, decodeBilling, decodeUsage, encodeUsage } from './usage.js';
 
-const STATUSES = new FinishWords({ completed: 'stop', requires_action: 'tool_calls', incomplete: 'length' });
+const STATUSES = new FinishReasonMap({ completed: 'stop', requires_action: 'tool_calls', incomplete: 'length' });
 
 /** Undefined for an interaction that failed or is still running. */
-export function finishWordOf(status: unknown): string | undefined {
+export function rawFinishReasonOf(status: unknown): string | undefined {
   return status === 'queued' || status === 'in_progress' || status === 'failed' ? undefined : asText(status);
 }
 
 export function reportedIn(body: JsonObject, hasCalls: boolean, chargedTools: string[]): Reported {
-  const word = finishWordOf(body.status);
+  const word = rawFinishReasonOf(body.status);
   return {
     id: body.id,
     model: body.model,
@@ -49,7 +49,7 @@ export function blankInteraction({ body }: WireRequest, { id, model }: Partial<L
   return { id: id ?? madeUpId('v1_'), object: 'interaction', model: model ?? body.model, status: 'in_progress' };
 }
 
-/** The provider's own status stays while it means `reason`. A reason that has no status leaves the answer incomplete. */
+/** Keeps the provider's status if it still means `reason`. A reason with no matching status becomes `incomplete`. */
 export function statusFor(reason: string, original: unknown, hadCalls: boolean): string {
   if (original === 'completed' && hadCalls && reason === 'tool_calls') return original;
   const status = STATUSES.write(reason, original);
@@ -60,7 +60,7 @@ export function encodeResponse(response: LLMResponse, request: WireRequest, orig
   let body = isObject(original) ? original : { ...blankInteraction(request, response), steps: [] };
   const [input, output] = stepsOf(body);
   const edited = editBlocks(output, response, STEPS);
-  // The SDK works out `output_text` from the steps.
+  // The SDK recomputes `output_text` from the steps.
   if (!sameJson(edited, output)) body = { ...omit(body, 'outputs', 'output_text'), steps: [...input, ...edited] };
   const { id, model, usage, finishReason, toolCalls } = response;
   const hadCalls = output.some(({ type }) => type === 'function_call');

@@ -38,7 +38,7 @@ export const STEPS: BlockCodec = {
   }),
   withText(kind, text, original) {
     const step = withStepText(kind, text, original);
-    // A thought is worth keeping for its signature.
+    // An empty thought is kept, because it carries a signature.
     return kind === 'text' && partsIn(step).length === 0 ? undefined : step;
   },
   withCall: ({ id, name, arguments: value }, original) => ({
@@ -50,13 +50,13 @@ export const STEPS: BlockCodec = {
   }),
 };
 
-/** What of a step is no text, reasoning or call of a function: media, or the work of a hosted tool. */
+/** The parts of a step that are not text, reasoning or a function call: media, or a hosted tool's work. */
 export function otherOutputIn(step: JsonObject): OtherOutput[] {
   if (step.type !== 'model_output') return STEPS.kindOf(step) ? [] : [{ block: step }];
   return partsIn(step).flatMap((block) => (isText(block) ? [] : { block }));
 }
 
-/** An interaction's steps, divided where its output starts: one that is polled repeats its input first. */
+/** Splits an interaction's steps into input and output. A polled interaction repeats its input first. */
 export function stepsOf({ steps, outputs }: JsonObject): [input: JsonObject[], output: JsonObject[]] {
   // Some models still answer with a flat list of content.
   if (!steps && Array.isArray(outputs)) {

@@ -1,4 +1,4 @@
-/* The counts are those of `generateContent` under other names, so they are renamed and then read by its rules. */
+/* The counts match those of `generateContent` under other names, so we rename them and reuse its decoder. */
 import type { Billing, Usage } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { less, sum } from '../../shared/answer.js';
@@ -29,7 +29,8 @@ export function decodeUsage(wire: unknown): Usage | undefined {
 const KNOWN_COUNTS = new Set([
   ...['input', 'tool_use', 'cached', 'output', 'thought'].map((name) => `total_${name}_tokens`),
   ...['total_tokens', 'initial_input_tokens'],
-  // Replies have it, though the SDK's types do not. It counts Google's own additions to the prompt, which `total_tokens` leaves out.
+  // Responses have this, though the SDK's types do not. It counts Google's additions to the prompt, which
+  // `total_tokens` excludes.
   'raw_prompt_token',
 ]);
 
@@ -37,14 +38,14 @@ const KNOWN_COUNTS = new Set([
 const FREE_CALL = /^(?:function|code_execution|url_context|mcp_server_tool|tool_search)_call$/;
 const WEB_SEARCH = 'web_search';
 
-/** The name of the tool that a step calls, if that tool may have a charge of its own. */
+/** The name of the tool that a step calls, if that tool may be charged separately. */
 export function chargedToolOf(step: JsonObject): string[] {
   const type = asText(step.type) ?? '';
   if (type === 'google_search_call') return [asText(step.search_type) ?? WEB_SEARCH];
   return type.endsWith('_call') && !FREE_CALL.test(type) ? [type] : [];
 }
 
-/** The price list has a rate only for searches of the web, and only the usage says how many of those are billed. */
+/** The price list has a rate only for web searches, and only the usage says how many of those are billed. */
 export function decodeBilling(wire: unknown, model: unknown, chargedTools: string[]): Billing | undefined {
   const usage = asObject(wire);
   const counts = asObjects(usage.grounding_tool_count);

@@ -13,7 +13,7 @@ import {
   conclude,
   indexOf,
   partsIn,
-  standInSignature,
+  placeholderSignature,
   withEditedParts,
   withParts,
 } from './response.js';
@@ -27,11 +27,11 @@ const isCall = (part: JsonObject) => PARTS.kindOf(part) === 'tool_call';
 
 export class ContentEncoder implements StreamEncoder {
   readonly #reader = new ContentReader();
-  /** A call is sent whole, so its pieces wait here until they add up to an object. */
+  /** Gemini sends a call whole, so its pieces are buffered here until they form a JSON object. */
   readonly #pending = new Map<string, PendingCall>();
-  /** The part that each call came in, since its event may come out later than its frame. */
+  /** The original part of each call, kept because its event may leave the chain later than its frame. */
   readonly #originals = new Map<string, JsonObject | undefined>();
-  /** The signature of the turn's first call, until some call has been sent with it. */
+  /** The signature of the turn's first call. It goes on whichever call is sent first. */
   #signature: unknown;
   readonly #standIn: string | undefined;
   #sentCall = false;
@@ -40,7 +40,7 @@ export class ContentEncoder implements StreamEncoder {
 
   constructor({ url }: WireRequest) {
     this.#head = blankBody(url);
-    this.#standIn = standInSignature(url);
+    this.#standIn = placeholderSignature(url);
   }
 
   carry(frame: Frame, events: OutputEvent[]): Frame[] {
@@ -71,7 +71,7 @@ export class ContentEncoder implements StreamEncoder {
       const emptied = parts.length === 0 && before.length > 0 && candidates.length === 1;
       return emptied && sameJson(omit(first, 'content', 'index'), {}) ? [] : sent(edited);
     }
-    // The output goes now and the finish later, so that what a middleware adds comes between them.
+    // Send the output now and the finish later, so that anything a middleware adds comes between them.
     const hasOutput = candidates.length > 1 || parts.some((part) => part.text !== '');
     const { content, index, ...closing } = edited;
     const candidate = hasOutput ? withParts(defined({ ...closing, index }), []) : edited;

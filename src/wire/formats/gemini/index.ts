@@ -6,7 +6,7 @@ import { ContentReader } from './reader.js';
 import { decodeConfig, describe, encodeRequest } from './request.js';
 import { decodeResponse, encodeError, encodeResponse, otherOutputIn } from './response.js';
 
-/** A call counts too, because nothing else tells the finish reason `tool_calls` from `stop`. */
+/** `functionCall` is listed too, because only a call distinguishes the finish reason `tool_calls` from `stop`. */
 const NOT_PLAIN =
   /"(?:finishReason|usageMetadata|functionCall|promptFeedback|groundingMetadata|continuationToken|error)"\s*:/;
 

@@ -21,7 +21,7 @@ function decodeTurn(wire: JsonObject): Message {
 
 export function decodeMessages(body: JsonObject): Message[] {
   const turns = listOf(body.contents).map(decodeTurn);
-  // Tool messages in a row are sent as one turn, which these were not.
+  // The encoder merges consecutive tool messages into one turn. These were separate turns, so keep them apart.
   for (const [position, turn] of turns.entries()) {
     if (turn.role === 'tool' && turns[position - 1]?.role === 'tool') turn.role = 'user';
   }
@@ -40,7 +40,7 @@ export function encodeMessages(body: JsonObject, messages: Message[]): JsonObjec
     if (message.role === 'system') {
       instruction = { ...instruction, ...rest, parts: [...asObjects(instruction?.parts), ...encode(message)] };
     } else if (message.role === 'tool' && messages[position - 1]?.role === 'tool') {
-      // The results of one turn's calls must come back in one turn.
+      // All results for one turn's calls must be sent in one turn.
       contents.at(-1)?.parts.push(...encode(message));
     } else {
       const userRole = formOf(message) === 'no-role' ? undefined : (rest.role ?? 'user');

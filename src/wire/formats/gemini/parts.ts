@@ -14,7 +14,7 @@ import {
 import { mimeTypeOf, modalityOf } from '../../shared/media.js';
 import { argumentsObject, parseArguments } from '../../shared/tool-arguments.js';
 
-/** Most calls have no id, and are answered in order. Ours is the position in the turn, and is never sent. */
+/** Most Gemini calls have no id, and are answered in order. We make up an id from the position, and never send it. */
 export const MADE_UP_ID = 'gemini-call-';
 
 function idOf(wire: JsonObject, position: number): string {
@@ -25,7 +25,7 @@ function idField(id: string): JsonObject {
   return id.startsWith(MADE_UP_ID) ? {} : { id };
 }
 
-/** The API takes a lone object where it wants a list, and its own examples send that. */
+/** The API accepts a single object in place of a list, and its own examples send that. */
 export function listOf(value: unknown): JsonObject[] {
   return isObject(value) ? [value] : asObjects(value);
 }
@@ -91,7 +91,7 @@ export function decodeParts(parts: unknown): Part[] {
   });
 }
 
-/** `callNames` learns the name of each call, because a result is matched to its call by name. */
+/** Records each call's name in `callNames`, because Gemini matches a result to its call by name. */
 export function encodePart(part: Part, callNames: Map<string, string>): JsonObject[] {
   const rest = leftoversOf(part);
   const nested = (field: string, fields: JsonObject) => ({

@@ -30,7 +30,7 @@ const NAMES = CAMEL_CASE.map(
   ([setting, name]) => [setting, name, name.replace(/[A-Z]/g, '_$&').toLowerCase()] as const,
 );
 
-/** The API takes `top_p` for `topP`, and refuses a request that has both. */
+/** The API accepts `top_p` as well as `topP`, but rejects a request that has both. */
 function namesIn(settings: unknown): SettingNames {
   return NAMES.map(([setting, name, snakeCase]) => [setting, snakeCase in asObject(settings) ? snakeCase : name]);
 }
@@ -69,7 +69,7 @@ export function describe(request: WireRequest): RequestFacts | undefined {
   return { config: readConfig(request), stream, ...(body.continuationToken !== undefined && { stateful: true }) };
 }
 
-/** `parameters` takes Google's own dialect of schema, so a tool that a middleware made uses the JSON Schema field. */
+/** `parameters` uses Google's own schema dialect, so a tool added by a middleware uses `parametersJsonSchema`. */
 function decodeFunction(wire: JsonObject): ToolDefinition {
   if (wire.parameters === undefined) return withLeftovers(...splitFunction(wire, 'parametersJsonSchema'));
   const [tool, rest] = splitFunction(wire, 'parameters');
@@ -90,7 +90,7 @@ function decodeTools(tools: unknown): ToolDefinition[] {
 }
 
 function encodeTools(tools: ToolDefinition[], original: unknown): unknown {
-  // How the app grouped its tools means nothing to the model, but stays while they do.
+  // The model ignores how the tools are grouped, but keep the app's grouping if the tools are unchanged.
   if (sameJson(tools, decodeTools(original))) return original;
   const functionDeclarations = tools.filter((tool) => !isHosted(tool)).map(encodeFunction);
   const groups = tools.filter(isHosted).map(leftoversOf);

@@ -1,7 +1,7 @@
 import type { LLMResponse, OtherOutput } from '../../../core/model.js';
 import { failureIn } from '../../failure.js';
 import type { ChatCodec, JsonObject, WireFormat } from '../../format.js';
-import { FinishWords, respond, usageChanged } from '../../shared/answer.js';
+import { FinishReasonMap, respond, usageChanged } from '../../shared/answer.js';
 import { editBlocks, readBlocks } from '../../shared/blocks.js';
 import { madeUpId } from '../../shared/events.js';
 import { asCount, asObject, asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
@@ -10,7 +10,7 @@ import { PARTS } from './parts.js';
 import { isStreamMethod } from './request.js';
 import { decodeBilling, decodeUsage, encodeUsage, groundingOf, serviceTierOf } from './usage.js';
 
-const FINISH_WORDS = new FinishWords({
+const FINISH_REASONS = new FinishReasonMap({
   STOP: 'stop',
   MAX_TOKENS: 'length',
   SAFETY: 'content_filter',
@@ -26,10 +26,10 @@ const FINISH_WORDS = new FinishWords({
 
 /** Gemini says STOP after a tool call too. */
 export function finishReasonOf(word: string | undefined, hasCalls: boolean): string | undefined {
-  return word === 'STOP' && hasCalls ? 'tool_calls' : FINISH_WORDS.read(word);
+  return word === 'STOP' && hasCalls ? 'tool_calls' : FINISH_REASONS.read(word);
 }
 
-/** A prompt that is refused gets no candidate, only this. */
+/** A blocked prompt gets no candidate, only this reason. */
 export function blockReasonOf(body: JsonObject): string | undefined {
   return asText(asObject(body.promptFeedback).blockReason);
 }
@@ -92,13 +92,13 @@ export const decodeResponse: WireFormat['decodeResponse'] = (reply) => {
   return failure ? { response, failure } : { response };
 };
 
-/** Many readers take `parts[0]` unseen, so a candidate with nothing to say has empty text, as Gemini's own do. */
+/** Many clients read `parts[0]` without checking, so an empty candidate gets an empty text part, as Gemini's own do. */
 export function withParts(candidate: JsonObject, parts: JsonObject[]): JsonObject {
   const content = { role: 'model', ...asObject(candidate.content), parts: parts.length > 0 ? parts : [{ text: '' }] };
   return { ...candidate, content };
 }
 
-/** As `withParts`, for an edit. Log probabilities spell out the old text. */
+/** Like `withParts`, but also drops the log probabilities, which would reveal the old text. */
 export function withEditedParts(candidate: JsonObject, parts: JsonObject[]): JsonObject {
   return withParts(omit(candidate, 'logprobsResult'), parts);
 }
@@ -111,21 +111,21 @@ export function conclude(body: JsonObject, candidate: JsonObject, response: LLMR
   const head = { ...body, ...defined({ responseId: id, modelVersion: model, usageMetadata }) };
   if (blockReasonOf(body) && finishReason === 'content_filter' && partsIn(candidate).length === 0) return head;
   const reason = finishReason === undefined || finishReason === 'tool_calls' ? 'stop' : finishReason;
-  const finished = { ...candidate, finishReason: FINISH_WORDS.write(reason, candidate.finishReason) };
+  const finished = { ...candidate, finishReason: FINISH_REASONS.write(reason, candidate.finishReason) };
   const first = candidate.finishReason || candidate.content ? finished : withParts(finished, []);
   const others = asObjects(body.candidates).slice(1);
   return { ...(blockReasonOf(body) ? omit(head, 'promptFeedback') : head), candidates: [first, ...others] };
 }
 
-/** From Gemini 3 on, a request is refused if a turn's first call is not signed. This is for calls that no model made. */
-export function standInSignature(url: URL): string | undefined {
+/** Gemini 3 and later reject a turn whose first call is unsigned. This signature is for calls that no model made. */
+export function placeholderSignature(url: URL): string | undefined {
   const generation = Number(/^gemini-(\d+)/.exec(modelInUrl(url) ?? '')?.[1]);
   return generation >= 3 ? 'skip_thought_signature_validator' : undefined;
 }
 
 /** Only the first call of a turn is signed, whichever that is after an edit. */
 function keepSignature(parts: JsonObject[], originals: JsonObject[], url: URL): JsonObject[] {
-  const thoughtSignature = originals.find((part) => part.functionCall)?.thoughtSignature ?? standInSignature(url);
+  const thoughtSignature = originals.find((part) => part.functionCall)?.thoughtSignature ?? placeholderSignature(url);
   const first = parts.find((part) => part.functionCall);
   return thoughtSignature ? parts.map((part) => (part === first ? { thoughtSignature, ...part } : part)) : parts;
 }

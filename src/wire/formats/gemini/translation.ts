@@ -43,7 +43,7 @@ export const geminiTranslation: TranslationRules = {
     parts: readPart,
     toolSchema: (tool) =>
       formOf(tool) === 'openapi' ? fromOpenApi(asObject(tool.parameters)) : asObject(tool.parameters),
-    // Google's SDK keeps a message for each chunk of a stream, and the ids made up for calls start anew in each.
+    // Google's SDK stores one message per stream chunk, and our made-up call ids restart in each.
     splitsAnswers: true,
     pairingKey: ({ id, name = '' }) => (id.startsWith(MADE_UP_ID) ? name : id),
   },
@@ -72,7 +72,7 @@ export const geminiTranslation: TranslationRules = {
     takesPrefill: () => false,
     takesMedia: () => true,
     takesMediaInResults: false,
-    // Gemini would take a `$ref` in a result for a pointer to a file, and parsing would round a long number.
+    // Gemini would read a `$ref` in a result as a file pointer, and parsing would round a long number.
     resultText: (text) => (/"\$ref"|\d{16}/.test(text) ? JSON.stringify({ output: text }) : text),
     finishTurns,
   },
@@ -81,14 +81,14 @@ export const geminiTranslation: TranslationRules = {
 
 function readPart(part: Part): Part[] {
   const { providerData = {} } = part;
-  // Gemini keeps a result's media in a field of the result's own.
+  // Gemini nests a result's media inside the result.
   if (part.type === 'tool_result' && asObject(providerData.functionResponse).parts)
     throw new Untranslatable('result_media');
   const isOnlySignature = part.type === 'other' && Object.keys(providerData)[0] === 'thoughtSignature';
   return isOnlySignature ? [] : [part];
 }
 
-/** Gemini's own dialect has its types in capitals, `nullable`, and its counts as text. */
+/** Gemini's schema dialect has upper-case types, `nullable`, and counts as strings. */
 function fromOpenApi(schema: JsonObject): JsonObject {
   return mapSchemas(schema, ({ nullable, propertyOrdering, example, ...rest }) => {
     if (typeof rest.type === 'string') rest.type = rest.type.toLowerCase();
@@ -99,7 +99,7 @@ function fromOpenApi(schema: JsonObject): JsonObject {
   });
 }
 
-/** Its history opens with the user, and from Gemini 3 on the first call of each turn is signed. */
+/** Gemini's history must start with a user turn. From Gemini 3 on, each turn's first call must be signed. */
 function finishTurns(turns: Message[], { signsCalls }: RequestRules): Message[] {
   for (const { content } of signsCalls ? turns : []) {
     const call = partsOf(content).find(({ type }) => type === 'tool_call');

@@ -34,13 +34,13 @@ export function serviceTierOf(usage: unknown): unknown {
   return /^(?:ON_DEMAND|.*UNSPECIFIED)$/.test(asText(trafficType) ?? 'ON_DEMAND') ? serviceTier : trafficType;
 }
 
-/** What an answer is grounded in. The price list has a rate only for searches of the web. */
+/** What an answer is grounded in. The price list has a rate only for web searches. */
 export interface Grounding {
   webSearches: number;
   hasOtherSources: boolean;
 }
 
-/** A stream may tell of its grounding in several chunks, so this adds to what was known `before`. */
+/** A stream may report its grounding in several chunks, so this adds to what was known `before`. */
 export function groundingOf({ groundingMetadata }: JsonObject, before?: Grounding): Grounding | undefined {
   if (!isObject(groundingMetadata)) return before;
   const { webSearchQueries, imageSearchQueries, retrievalQueries, groundingChunks } = groundingMetadata;

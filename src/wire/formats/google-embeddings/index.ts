@@ -12,7 +12,7 @@ export const googleEmbeddings: WireFormat = {
   owner: 'gcp.gemini',
   describe({ url, body, knownHost }) {
     const model = modelInUrl(url);
-    // Vertex's image and video models have `:predict` too, with a `prompt`, and so has any server of TensorFlow's.
+    // Vertex's image and video models (which take a `prompt`) and any TensorFlow server also have a `:predict` route.
     const isVertex = knownHost || url.pathname.includes('/publishers/google/');
     const isEmbedding =
       body.content || Array.isArray(body.requests) || (isVertex && asObjects(body.instances)[0]?.content);
@@ -24,7 +24,7 @@ export const googleEmbeddings: WireFormat = {
     const [first] = [...predicted, ...asObjects(body.embeddings), ...asObjects([body.embedding])];
     if (!first) return undefined;
     const inputTokens = sum(...predicted.map(({ statistics }) => asObject(statistics).token_count));
-    // The Gemini API's embeddings spell the list of modalities differently from every other reply.
+    // The Gemini API's embeddings spell this field differently from all its other responses.
     const { promptTokenDetails, ...counts } = asObject(body.usageMetadata);
     const usageMetadata = { promptTokensDetails: promptTokenDetails, ...counts };
     const reported = {

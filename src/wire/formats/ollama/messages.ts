@@ -4,7 +4,7 @@ import { asObject, asObjects, asText, defined, omit, unlessEmpty } from '../../s
 import { FORM, formOf, leftoversOf, partsOf, textOf, toolNamesIn, withLeftovers } from '../../shared/leftovers.js';
 import { argumentsObject } from '../../shared/tool-arguments.js';
 
-/** Older servers give a call no id, so it gets one by its place. */
+/** Older servers give a call no id, so we make one from its position. */
 export function decodeCall({ id, function: called }: JsonObject, position: number): ToolCall {
   const { name, arguments: input = {} } = asObject(called);
   return { id: asText(id) ?? `call_${position}`, name: asText(name) ?? '', arguments: input };
@@ -15,7 +15,7 @@ export function encodeCall({ id, name, arguments: input }: ToolCall, original: J
   return { ...original, ...(original.id !== undefined && { id }), function: called };
 }
 
-/** The mark of a call or a result that had no id on the wire, and gets none when it is sent on. */
+/** Marks a call or a result that had no id on the wire, so that it is sent without one. */
 const UNNAMED = { [FORM]: 'unnamed' };
 
 export function decodeMessages(body: JsonObject): Message[] {
@@ -54,7 +54,7 @@ export function decodeMessages(body: JsonObject): Message[] {
   });
 }
 
-/** Ollama takes text and images, and is told of any link. */
+/** Ollama accepts text and images. Links are sent as text. */
 function encodeContent(content: Message['content']): JsonObject {
   const parts = partsOf(content);
   const list = <T>(items: T[]) => (items.length > 0 ? items : undefined);
@@ -69,7 +69,7 @@ function encodeContent(content: Message['content']): JsonObject {
   });
 }
 
-/** One neutral message can be several here, because each tool result is a message of its own. */
+/** One neutral message can become several, because each tool result is a separate message. */
 export function encodeMessages(messages: Message[]): JsonObject[] {
   const names = toolNamesIn(messages);
   return messages.flatMap((message) => {

@@ -37,7 +37,7 @@ function readConfig(body: JsonObject): LLMConfig {
   return body.format ? { ...config, outputType: 'json' } : config;
 }
 
-/** A web app's own routes have the same paths, and often `model` and `messages` too, so it takes a sign of Ollama. */
+/** A web app's own routes can have the same paths and fields, so we require some other sign that this is Ollama. */
 function isOllama({ url, body, knownHost, header }: WireRequest): boolean {
   const hasOwnField = 'keep_alive' in body || 'think' in body || Object.keys(asObject(body.options)).some(isOwnOption);
   return knownHost || url.port === '11434' || /ollama/i.test(url.hostname + header('user-agent')) || hasOwnField;

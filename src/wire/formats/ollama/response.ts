@@ -5,7 +5,7 @@ import { type Output, type Reported, respond, usageChanged, usageOf } from '../.
 import { asObject, asObjects, asText, defined, isObject } from '../../shared/json.js';
 import { decodeCall, encodeCall } from './messages.js';
 
-/** Of a whole reply or of a line, from chat or from generate. `position` counts the tool calls so far. */
+/** Reads a whole response or one line, from chat or generate. `position` is the number of earlier tool calls. */
 export function outputIn(body: JsonObject, position = 0): Output {
   const { content = body.response, thinking = body.thinking, tool_calls } = asObject(body.message);
   const toolCalls = asObjects(tool_calls).map((call, index) => decodeCall(call, position + index));
@@ -36,7 +36,7 @@ export function blankLine({ body }: WireRequest): JsonObject {
   return { model: body.model, created_at: new Date().toISOString(), message: { role: 'assistant' }, done: false };
 }
 
-/** `calls` are as they go on the wire. */
+/** `calls` are already in wire format. */
 export function withOutput(
   line: JsonObject,
   content: string,
@@ -44,7 +44,7 @@ export function withOutput(
   calls: JsonObject[],
 ): JsonObject {
   const message = { role: 'assistant', ...asObject(line.message), content, thinking: thinking || undefined };
-  // They spell out the old text, token by token.
+  // Log probabilities would reveal the old text, token by token.
   const logprobs = content === (outputIn(line).content ?? '') ? line.logprobs : undefined;
   return defined({
     ...line,

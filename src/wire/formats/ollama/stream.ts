@@ -34,7 +34,7 @@ export class LineReader extends SummaryReader {
   }
 }
 
-/** A tool call goes out whole, in the line in which its arguments end. */
+/** A tool call is sent whole, in the line in which its arguments end. */
 export class LineEncoder implements StreamEncoder {
   #blank: JsonObject;
   #last: JsonObject | undefined;

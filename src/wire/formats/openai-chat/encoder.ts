@@ -4,7 +4,7 @@ import { finishReasonFor, nowInSeconds, usageChanged } from '../../shared/answer
 import { isBlank, joinText, madeUpId, type ToolCallEvent } from '../../shared/events.js';
 import { asCount, asObject, asObjects, asText, defined, isObject, omit } from '../../shared/json.js';
 import { failureOf, indexOf } from '../openai-common/choices.js';
-import { COMPLETION_USAGE, DONE, decodeUsage, encodeUsage, FINISH_WORDS, modelOf } from '../openai-common/common.js';
+import { COMPLETION_USAGE, DONE, decodeUsage, encodeUsage, FINISH_REASONS, modelOf } from '../openai-common/common.js';
 import { CallTracker, isOutput } from './reader.js';
 import { contentOf, contentWith, reasoningOf, withReasoning } from './response.js';
 
@@ -13,7 +13,7 @@ export class ChatEncoder implements StreamEncoder {
   readonly #tracker = new CallTracker();
   /** The index of each call that has been written, by its id. */
   readonly #indices = new Map<string, number>();
-  /** The first piece of each call that has not been written: its event may come out later than its frame. */
+  /** The first piece of each unwritten call, kept because its event may leave the chain later than its frame. */
   readonly #openings = new Map<string, JsonObject>();
   #firstIndex = 0;
   #hadCalls = false;
@@ -73,9 +73,9 @@ export class ChatEncoder implements StreamEncoder {
 
   end({ id, model, usage, finishReason }: LLMResponse): Frame[] {
     const { chunk, choice } = this.#finish ?? { chunk: this.#head, choice: { index: 0, delta: {}, logprobs: null } };
-    const wanted = finishReason ?? FINISH_WORDS.read(asText(choice.finish_reason));
+    const wanted = finishReason ?? FINISH_REASONS.read(asText(choice.finish_reason));
     const reason = finishReasonFor(wanted, this.#hadCalls, this.#indices.size > 0);
-    const closing = this.#withRole({ ...choice, finish_reason: FINISH_WORDS.write(reason, choice.finish_reason) });
+    const closing = this.#withRole({ ...choice, finish_reason: FINISH_REASONS.write(reason, choice.finish_reason) });
     const chunks: JsonObject[] = [{ ...chunk, choices: [closing] }];
     if (this.#usageChunk) chunks.push(this.#usageChunk);
     if (usageChanged(usage, decodeUsage(this.#usage, COMPLETION_USAGE))) {
@@ -117,7 +117,7 @@ export class ChatEncoder implements StreamEncoder {
   #pieces(originals: JsonObject[], events: ToolCallEvent[]): JsonObject[] {
     if (originals.length > 0 && !this.#hadCalls) {
       this.#hadCalls = true;
-      // Some gateways count from 1, and their own bytes may have told the app so.
+      // Some gateways number calls from 1, and the app may already have seen that in unedited bytes.
       if (this.#indices.size === 0) this.#firstIndex = asCount(originals[0]?.index) ?? 0;
     }
     const sources = originals.map((piece) => ({ piece, ...this.#tracker.callOf(piece) }));

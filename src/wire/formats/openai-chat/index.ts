@@ -1,6 +1,6 @@
 import type { WireFormat } from '../../format.js';
 import { asObject, asObjects } from '../../shared/json.js';
-import { encodeError, saysNothingMore, usageOption } from '../openai-common/common.js';
+import { encodeError, hasOnlyOutput, usageOption } from '../openai-common/common.js';
 import { ChatEncoder } from './encoder.js';
 import { decodeMessage } from './messages.js';
 import { otherOutputIn } from './other-output.js';
@@ -14,7 +14,7 @@ export const openaiChat: WireFormat = {
   describe,
   decodeResponse,
   stream: {
-    isPlainOutput: (data) => data.includes('delta"') && saysNothingMore(data),
+    isPlainOutput: (data) => data.includes('delta"') && hasOnlyOutput(data),
     createReader: () => new ChatReader(),
     otherOutputOf: ({ data }) => otherOutputIn(asObject(data)),
     usageOption,

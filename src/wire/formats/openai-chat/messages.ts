@@ -13,7 +13,7 @@ import {
   withLeftovers,
 } from '../../shared/leftovers.js';
 import { decodeDataUrl, encodeDataUrl, isImage, mimeTypeOf } from '../../shared/media.js';
-import { argumentsText, parseArguments, unusualSpelling } from '../../shared/tool-arguments.js';
+import { argumentsText, nonCanonicalText, parseArguments } from '../../shared/tool-arguments.js';
 
 function decodePart(wire: JsonObject): Part {
   const rest = omit(wire, 'type');
@@ -54,7 +54,7 @@ function encodePart(part: Part): JsonObject[] {
     case 'text':
       return [{ ...rest, type: 'text', text: part.text }];
     case 'uri':
-      // The format can link to nothing but an image, so the model is told of any other link.
+      // The format supports only image links, so other links are sent as text.
       return isImage(part) ? nested('image_url', { url: part.uri }) : [{ type: 'text', text: part.uri }];
     case 'file':
       return nested('file', { file_id: part.fileId });
@@ -73,7 +73,7 @@ function encodePart(part: Part): JsonObject[] {
   }
 }
 
-/** Undefined for a call that is not of a function, such as a custom tool's. */
+/** Returns undefined for a call that is not a function call, such as a custom tool's. */
 export function decodeCall(wire: JsonObject, position: number): ToolCall | undefined {
   if (!isObject(wire.function)) return undefined;
   const { name, arguments: text } = wire.function;
@@ -90,7 +90,7 @@ function decodeCallPart(wire: JsonObject, position: number): Part {
   const call = decodeCall(wire, position);
   if (!call || wire.type !== 'function' || wire.id !== call.id) return otherPart({ ...wire, [FORM]: 'call' });
   const called = omit(asObject(wire.function), 'name');
-  const rest = unlessEmpty({ ...called, arguments: unusualSpelling(called.arguments, call.arguments) });
+  const rest = unlessEmpty({ ...called, arguments: nonCanonicalText(called.arguments, call.arguments) });
   return withLeftovers({ type: 'tool_call', ...call }, { ...omit(wire, 'id', 'type'), function: rest });
 }
 
@@ -101,7 +101,7 @@ function encodeCallPart(part: Part): JsonObject[] {
 
 export function decodeMessage(wire: JsonObject): Message {
   const { role, content } = wire;
-  // Most messages are no more than this, and `delete` is slow.
+  // A fast path for the most common messages, because `delete` is slow.
   if ((role === 'user' || role === 'assistant') && typeof content === 'string' && Object.keys(wire).length === 2) {
     return { role, content };
   }
@@ -127,13 +127,13 @@ export function decodeMessage(wire: JsonObject): Message {
   return withLeftovers(message, rest);
 }
 
-/** Nothing for an empty list: what the app sent for no content, such as null, is among the leftovers. */
+/** Omits `content` for an empty list. What the app sent for "no content", such as null, is in the leftovers. */
 function contentField(content: Message['content']): JsonObject {
   const encoded = typeof content === 'string' ? content : content.flatMap(encodePart);
   return Array.isArray(encoded) && encoded.length === 0 ? {} : { content: encoded };
 }
 
-/** One neutral message can be several here, because each tool result is a message of its own. */
+/** One neutral message can become several, because each tool result is a separate message. */
 export function encodeMessage(message: Message): JsonObject[] {
   const rest = leftoversOf(message);
   const role = message.role === 'system' && rest.role === 'developer' ? 'developer' : message.role;

@@ -12,7 +12,7 @@ export interface StreamedCall {
   isFunction: boolean;
 }
 
-/** Knows which call a piece belongs to. Only a call's first piece has its id and name. */
+/** Tracks which call each piece belongs to. Only a call's first piece has its id and name. */
 export class CallTracker {
   readonly #byIndex = new Map<unknown, StreamedCall>();
   #count = 0;
@@ -32,7 +32,7 @@ export class CallTracker {
   }
 }
 
-/** Whether a delta has anything but its role and blanks. */
+/** Whether a delta has anything other than its role and empty values. */
 export function isOutput(delta: JsonObject): boolean {
   for (const field in delta) {
     const value = delta[field];

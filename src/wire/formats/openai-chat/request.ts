@@ -42,7 +42,7 @@ const CURRENT = layoutWith('max_completion_tokens');
 const LEGACY = layoutWith('max_tokens');
 const MISTRAL = layoutWith('max_tokens', 'random_seed');
 
-/** The layout with the names that the request has to use, if it shows them. */
+/** The field names to use, if the request reveals which ones its server expects. */
 function layoutIn({ body, header }: WireRequest): FlatConfig | undefined {
   if (typeof body.max_completion_tokens === 'number') return CURRENT;
   if (body.random_seed !== undefined || header('user-agent')?.includes('mistral')) return MISTRAL;
@@ -61,7 +61,7 @@ function readConfig(request: WireRequest): LLMConfig {
 }
 
 export function describe(request: WireRequest): RequestFacts | undefined {
-  // The path is telling enough to do without a model, which a server that has only one does not ask for.
+  // No model is required: the path is specific enough, and a server with only one model does not need its name.
   if (!Array.isArray(request.body.messages)) return undefined;
   return { config: readConfig(request), stream: request.body.stream === true };
 }
@@ -74,11 +74,11 @@ export const encodeRequest: ChatCodec['encodeRequest'] = (request, { messages, c
   let { body } = request;
   if (config) {
     const isOpenAI = providerOf(request.url)?.endsWith('openai');
-    // OpenAI's reasoning models refuse the old name, and many compatible servers know no other.
+    // OpenAI's reasoning models reject `max_tokens`, but many compatible servers know only that name.
     const layout = layoutIn(request) ?? (isOpenAI ? CURRENT : LEGACY);
     const sent = { ...config };
     if (body.model === undefined && modelOf(request) !== undefined) sent.model = undefined;
-    // Only compatible servers have this one, and OpenAI refuses a field that it does not know.
+    // Only compatible servers support `top_k`, and OpenAI rejects unknown fields.
     if (isOpenAI && body.top_k === undefined) sent.topK = undefined;
     body = encodeFlatConfig(body, sent, layout);
   }

@@ -5,11 +5,11 @@ import { replaceInOrder } from '../../shared/blocks.js';
 import { madeUpId } from '../../shared/events.js';
 import { asObject, asObjects, asText, defined, isObject, sameJson } from '../../shared/json.js';
 import { decodeChoices } from '../openai-common/choices.js';
-import { COMPLETION_USAGE, decodeUsage, encodeUsage, FINISH_WORDS, modelOf } from '../openai-common/common.js';
+import { COMPLETION_USAGE, decodeUsage, encodeUsage, FINISH_REASONS, modelOf } from '../openai-common/common.js';
 import { decodeCall, encodeCall } from './messages.js';
 import { otherOutputIn } from './other-output.js';
 
-/** Mistral's reasoning models send a list of parts in place of the text. */
+/** Mistral's reasoning models send a list of parts instead of a string. */
 export function contentOf({ content }: JsonObject): string | null {
   if (!Array.isArray(content)) return typeof content === 'string' ? content : null;
   return asObjects(content).reduce((text, part) => text + (asText(part.text) ?? ''), '');
@@ -29,7 +29,7 @@ function thinkingOf({ content }: JsonObject): string | undefined {
   return asText(contentOf({ content: asObjects(content).flatMap(({ thinking }) => thinking) }));
 }
 
-/** A copy of a message or a delta with other reasoning, under each name that this dialect has for it. */
+/** A copy of a message or a delta with new reasoning, in every field that this server uses for reasoning. */
 export function withReasoning(message: JsonObject, text: string | undefined): JsonObject {
   const copy = { ...message };
   if (thinkingOf(message)) {
@@ -68,7 +68,7 @@ function encodeChoice(response: LLMResponse, original: JsonObject): JsonObject {
   let message = { ...asObject(original.message) };
   if (response.content !== before.content) {
     message.content = contentWith(message, response.content);
-    // They spell out the old text, token by token.
+    // Log probabilities would reveal the old text, token by token.
     if (choice.logprobs) choice.logprobs = null;
   }
   if ((response.reasoning || undefined) !== before.reasoning) message = withReasoning(message, response.reasoning);
@@ -79,9 +79,9 @@ function encodeChoice(response: LLMResponse, original: JsonObject): JsonObject {
     const calls = replaceInOrder(oldCalls, (call) => isObject(call.function), edited);
     message = defined({ ...message, tool_calls: calls.length > 0 ? calls : undefined });
   }
-  const wanted = response.finishReason ?? FINISH_WORDS.read(asText(original.finish_reason));
+  const wanted = response.finishReason ?? FINISH_REASONS.read(asText(original.finish_reason));
   const reason = finishReasonFor(wanted, oldCalls.length > 0, asObjects(message.tool_calls).length > 0);
-  return { ...choice, message, finish_reason: FINISH_WORDS.write(reason, original.finish_reason) };
+  return { ...choice, message, finish_reason: FINISH_REASONS.write(reason, original.finish_reason) };
 }
 
 export function encodeResponse(response: LLMResponse, request: WireRequest, original?: unknown): JsonObject {

@@ -45,9 +45,9 @@ export const openaiChatTranslation: TranslationRules = {
         response_format: json && (json_schema ? { type: 'json_schema', json_schema } : { type: 'json_object' }),
       };
     },
-    // OpenAI refuses JSON mode unless the input asks for JSON in words.
+    // OpenAI rejects JSON mode unless the prompt also asks for JSON.
     jsonInstruction: (content) => ({ role: 'system', content }),
-    // Anthropic carries on from such a turn, and OpenAI answers after it.
+    // Anthropic continues a final assistant turn, whereas OpenAI starts a new answer after it.
     takesPrefill: isFromOpenAI,
     takesMedia: (mimeType, form) => isCommonImageOrPdf(mimeType) && !(mimeType === 'application/pdf' && form === 'uri'),
     takesMediaInResults: false,
@@ -67,7 +67,9 @@ export const openaiChatTranslation: TranslationRules = {
   },
 };
 
-/** A model that needs its reasoning off for tools, and cannot turn it off, takes tools only in the Responses format. */
+/**
+ * If a model needs reasoning off to use tools, but cannot turn it off, it supports tools only in the Responses format.
+ */
 function effortWithTools({ toolsWithoutReasoning, alwaysReasons }: RequestRules): 'none' | undefined {
   if (toolsWithoutReasoning && alwaysReasons) throw new Untranslatable('tools_need_responses');
   return toolsWithoutReasoning ? 'none' : undefined;

@@ -5,13 +5,13 @@ import type { Failure, Frame, FrameReading, JsonObject, ResponseSummary, WireFor
 import { type Output, respond, summarize } from '../../shared/answer.js';
 import { asCount, asObject, asObjects, asText, isObject } from '../../shared/json.js';
 import { SummaryReader } from '../../shared/summary-reader.js';
-import { COMPLETION_USAGE, DONE, decodeBilling, decodeUsage, FINISH_WORDS } from './common.js';
+import { COMPLETION_USAGE, DONE, decodeBilling, decodeUsage, FINISH_REASONS } from './common.js';
 
 export function indexOf(choice: JsonObject): number {
   return asCount(choice.index) ?? 0;
 }
 
-/** OpenRouter reports a failure upstream at the top, or in the choice that it broke, and Groq in a field of its own. */
+/** OpenRouter reports an upstream failure at the top level or in the affected choice. Groq uses its own field. */
 export function failureOf(body: JsonObject, choices: JsonObject[]): Failure | undefined {
   const error = choices.find((choice) => choice.error)?.error ?? (body.x_groq && asObject(body.x_groq).error);
   return failureIn(body) ?? (error ? readEmbeddedFailure({ error }) : undefined);
@@ -30,7 +30,7 @@ export function decodeChoices(
     serviceTier: body.service_tier,
     usage: decodeUsage(body.usage, COMPLETION_USAGE),
     billing: decodeBilling(body.usage, COMPLETION_USAGE),
-    finishReason: FINISH_WORDS.read(asText(first.finish_reason)),
+    finishReason: FINISH_REASONS.read(asText(first.finish_reason)),
     finishReasons: choices.map((choice) => asText(choice.finish_reason)).filter((word) => word !== undefined),
   });
   const failure = failureOf(body, choices);
@@ -72,6 +72,6 @@ export abstract class ChoicesReader extends SummaryReader {
   summary(): ResponseSummary {
     const usage = decodeUsage(this.usage, COMPLETION_USAGE);
     const billing = decodeBilling(this.usage, COMPLETION_USAGE);
-    return summarize({ ...this.reported(), usage, billing, finishReason: FINISH_WORDS.read(this.finishOf(0)) });
+    return summarize({ ...this.reported(), usage, billing, finishReason: FINISH_REASONS.read(this.finishOf(0)) });
   }
 }

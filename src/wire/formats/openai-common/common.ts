@@ -1,13 +1,15 @@
 /** What OpenAI's formats have in common. */
 import type { Billing, LLMConfig, Usage } from '../../../core/model.js';
 import type { JsonObject, StreamFormat, WireRequest } from '../../format.js';
-import { FinishWords, less, overwrite, sum, unitsOf, usageOf } from '../../shared/answer.js';
+import { FinishReasonMap, less, overwrite, sum, unitsOf, usageOf } from '../../shared/answer.js';
 import { asCount, asObject, asObjects, asText, defined, isObject, unlessEmpty } from '../../shared/json.js';
 import type { SettingNames } from '../../shared/settings.js';
 import { unknownCountsIn } from '../../shared/unknown-usage.js';
 
 const DEPLOYMENT = /(?<=\/deployments\/)[^/]+/;
-/** A search that begins with a quote is five times as slow, since JSON is full of them. */
+/**
+ * The alternatives omit the opening quote. Starting with a quote is five times slower, because JSON is full of them.
+ */
 const NOT_PLAIN = /reason"\s*:\s*"|usage"\s*:\s*\{|error"\s*:/;
 
 export const DONE = '[DONE]';
@@ -24,7 +26,7 @@ export const SAMPLING: SettingNames = [
   ['choiceCount', 'n'],
 ];
 
-export const FINISH_WORDS = new FinishWords({
+export const FINISH_REASONS = new FinishReasonMap({
   tool_calls: 'tool_calls',
   function_call: 'tool_calls',
   length: 'length',
@@ -36,7 +38,7 @@ export function modelOf({ url, body }: WireRequest): string | undefined {
   return asText(body.model) ?? DEPLOYMENT.exec(url.pathname)?.[0];
 }
 
-/** Azure goes by the URL whatever the body says, so another model is another deployment. */
+/** Azure uses the URL and ignores the body's model, so changing the model means changing the deployment. */
 export function urlForModel(request: WireRequest, model: string | undefined): URL {
   if (!model || model === modelOf(request) || !DEPLOYMENT.test(request.url.pathname)) return request.url;
   const url = new URL(request.url);
@@ -54,7 +56,7 @@ export function encodeError(message: string, status: number, code: string): Json
   return { error: { message, type: status >= 500 ? 'server_error' : 'invalid_request_error', param: null, code } };
 }
 
-/** The fields of a format's usage, from what it calls its input and output tokens. */
+/** The field names of a format's usage, derived from its names for input and output tokens. */
 export function usageNames(input: string, output: string) {
   return { input, output, inputDetails: `${input}_details`, outputDetails: `${output}_details` };
 }
@@ -67,7 +69,7 @@ export function decodeUsage(wire: unknown, names: UsageNames): Usage | undefined
   const { input, output } = names;
   const inputDetails = asObject(wire[names.inputDetails]);
   const outputDetails = asObject(wire[names.outputDetails]);
-  // xAI counts reasoning beside the output and not inside it, which shows in the total.
+  // xAI counts reasoning separately from the output. We can tell from the total.
   const withReasoning = sum(wire[output], outputDetails.reasoning_tokens);
   const reasoningIsApart = asCount(wire[output]) !== undefined && wire.total_tokens === sum(wire[input], withReasoning);
   return usageOf({
@@ -84,7 +86,7 @@ export function decodeUsage(wire: unknown, names: UsageNames): Usage | undefined
 
 const XAI_TICKS_PER_USD = 1e10;
 
-/** The counts that are read, and those that only repeat or divide up one that is. */
+/** The counts that we read, and those that only repeat or subdivide one of them. */
 const KNOWN_COUNTS = new Set(
   [
     ...['prompt', 'completion', 'input', 'output', 'total', 'text', 'image', 'audio', 'reasoning', 'citation'],
@@ -104,7 +106,7 @@ export function decodeBilling(wire: unknown, names: UsageNames): Billing | undef
   const usd = typeof ticks === 'number' ? ticks / XAI_TICKS_PER_USD : sum(asObject(cost).total_cost ?? cost, upstream);
   const unknownCounts = unknownCountsIn(wire, KNOWN_COUNTS);
   if (citation_tokens === undefined && num_search_queries === undefined) return unlessEmpty({ usd, unknownCounts });
-  // Perplexity counts citations and reasoning beside the output.
+  // Perplexity counts citations and reasoning separately from the output.
   const units = unitsOf({
     output: sum(wire[names.output], citation_tokens, reasoning_tokens),
     output_citation: citation_tokens,
@@ -140,7 +142,7 @@ export function encodeUsage(usage: Usage, names: UsageNames, original: unknown):
 }
 
 /** Whether a chunk has no finish reason, usage or error. A quote inside a JSON string is escaped, so cannot match. */
-export function saysNothingMore(data: string): boolean {
+export function hasOnlyOutput(data: string): boolean {
   return !NOT_PLAIN.test(data);
 }
 

@@ -48,7 +48,7 @@ export function refusalAsText(part: Part): Part[] {
   return [refusal ? textPart(refusal) : part];
 }
 
-/** A schema is strict only if it was written for OpenAI's rules of that. */
+/** A schema stays strict only if the app wrote it for OpenAI's strict mode. */
 export function schemaForOpenAI(plain: PlainRequest): JsonObject | undefined {
   const { schema, name = 'answer', strict = false } = plain.json ?? {};
   if (schema && !isFromOpenAI(plain)) plain.dropped.add('strict');

@@ -4,7 +4,7 @@ import { asText } from '../../shared/json.js';
 import { readSettings, type SettingNames } from '../../shared/settings.js';
 import { openaiChat } from '../openai-chat/index.js';
 import { ChoicesReader, decodeChoices } from '../openai-common/choices.js';
-import { encodeError, modelOf, SAMPLING, saysNothingMore, usageOption } from '../openai-common/common.js';
+import { encodeError, hasOnlyOutput, modelOf, SAMPLING, usageOption } from '../openai-common/common.js';
 
 const NAMES: SettingNames = [...SAMPLING, ['maxTokens', 'max_tokens']];
 
@@ -31,14 +31,14 @@ export const openaiCompletions: WireFormat = {
   decodeResponse: (body) =>
     decodeChoices(body, ({ text }) => ({ content: typeof text === 'string' ? text : null, toolCalls: [] })),
   stream: {
-    isPlainOutput: (data) => data.includes('"text"') && saysNothingMore(data),
+    isPlainOutput: (data) => data.includes('"text"') && hasOnlyOutput(data),
     createReader: () => new CompletionReader(),
     usageOption,
   },
   encodeError,
 };
 
-/** Mistral's fill-in-the-middle is asked like a completion, and answers like a chat. */
+/** Mistral's fill-in-the-middle has a completion request and a chat response. */
 export const mistralInfill: WireFormat = {
   ...openaiCompletions,
   owner: 'mistral_ai',

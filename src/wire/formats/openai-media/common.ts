@@ -1,4 +1,6 @@
-/* Images, speech and transcription. Each streams as pieces, and then one event that is like the whole reply. */
+/*
+ * Images, speech and transcription. Each streams pieces, and then one event that resembles the non-streaming response.
+ */
 import type { Billing, OutputEvent } from '../../../core/model.js';
 import { failureIn } from '../../failure.js';
 import type { Failure, JsonObject, StreamFormat, StreamReader, WireFormat } from '../../format.js';
@@ -13,10 +15,13 @@ export function billingOf(usage: unknown, units?: Billing['units']): Billing | u
   return unlessEmpty({ ...decodeBilling(usage, USAGE), units });
 }
 
-/** A form has only text for its values. */
+/** In a multipart form, all values are strings. */
 export const asksForStream = ({ stream }: JsonObject): boolean => stream === true || stream === 'true';
 
-/** `report` gets the events whose type ends a piece of the answer, such as one of several images. */
+/**
+ * `isLast` matches the events that end one piece of the answer, such as one of several images. `report` gets those
+ * events.
+ */
 export function mediaStream(isLast: RegExp, report: (endings: JsonObject[]) => Reported): StreamFormat {
   const createReader = (): StreamReader => {
     const endings: JsonObject[] = [];

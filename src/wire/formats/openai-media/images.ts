@@ -24,7 +24,7 @@ function reportedIn(replies: JsonObject[]): Reported {
       units,
       usd: sum(...bills.map((bill) => bill?.usd)),
       unknownCounts: bills.find((bill) => bill?.unknownCounts)?.unknownCounts,
-      // Another model writes the SVG, and is billed apart.
+      // Another model writes the SVG, and is billed separately.
       unlisted: replies.some(({ svg_usage }) => svg_usage) ? 'extra' : undefined,
     }),
   };

@@ -6,7 +6,7 @@ import { billingOf, mediaStream } from './common.js';
 
 const event = (fields: JsonObject) => `data: ${JSON.stringify(fields)}\n\n`;
 
-/** Bare audio becomes the events that `stream_format: 'sse'` gives, so that the app can play it as it arrives. */
+/** Converts raw audio to the events that `stream_format: 'sse'` gives, so that the app can play it as it arrives. */
 const AUDIO: Framing = {
   contentType: 'application/octet-stream',
   createDecoder: (exact) => (chunk) =>

@@ -23,7 +23,7 @@ export const openaiRealtime: WireFormat = {
   },
 };
 
-/** What is spoken counts as the answer's text. The first two names are those of the beta. */
+/** The audio transcript counts as the answer's text. The first two names are from the beta API. */
 const TEXT = /^response\.(?:text|audio_transcript|output_audio_transcript)\./;
 
 class RealtimeReader extends ResponseReader {

@@ -3,7 +3,7 @@ import type { JsonObject, SocketReading, SocketResponse, SocketSession } from '.
 import { asObject, asText, defined } from '../../shared/json.js';
 import { openaiRealtime } from './index.js';
 
-/** An app that adds more items than this between two responses has only the last of them on its span. */
+/** If the app adds more items than this between two responses, only the latest ones appear on the span. */
 const MAX_ITEMS = 1000;
 
 export class RealtimeSession implements SocketSession {
@@ -25,7 +25,7 @@ export class RealtimeSession implements SocketSession {
   read<Open extends SocketResponse>(event: JsonObject, open: readonly Open[]): SocketReading<Open> {
     const type = asText(event.type) ?? '';
     if (type === 'session.created' || type === 'session.updated') this.#update(event.session);
-    // Another model transcribes the user's speech, and is billed apart from the responses.
+    // Another model transcribes the user's speech, and is billed separately.
     if (type === 'conversation.item.input_audio_transcription.completed') return { isUnreadCharge: true };
     if (type === 'error') return { response: open.find((each) => !each.id && isRefusalOf(each.message, event)) };
 
@@ -41,7 +41,7 @@ export class RealtimeSession implements SocketSession {
     this.#settings = { ...this.#settings, ...settingsIn(asObject(session)) };
   }
 
-  /** As the body of a request to the Responses API, whose items and tools have the same shapes. */
+  /** Builds a Responses API request body, whose items and tools have the same shapes. */
   #request(response: JsonObject): JsonObject {
     const input = Array.isArray(response.input) ? response.input : this.#items.splice(0);
     return { ...this.#settings, ...settingsIn(response), input };
@@ -53,7 +53,7 @@ function settingsIn({ model, instructions, tools, temperature, ...rest }: JsonOb
   return defined({ model, instructions, tools, temperature, max_output_tokens });
 }
 
-/** An error names the client's event only if that had an id. Else we go by what the error is about. */
+/** An error refers to the client's event only if that had an id. Otherwise we match by the error's code and param. */
 function isRefusalOf(message: JsonObject, event: JsonObject): boolean {
   const { event_id, code, param } = asObject(event.error);
   if (event_id || message.event_id) return event_id === message.event_id;

@@ -14,11 +14,11 @@ export class ResponseEncoder implements StreamEncoder {
   readonly #byCallId = new Map<string, StreamedItem>();
   /** The items of the provider's current stream, by its output index. A call that was dropped has no `item`. */
   readonly #sources = new Map<unknown, { wire: JsonObject; item?: StreamedItem }>();
-  /** The text or reasoning that a middleware added outside any item of the provider's. */
+  /** The text or reasoning that a middleware added outside any provider item. */
   #ownText: StreamedItem | undefined;
   readonly #streamedKinds = new Set<StreamedItem['kind']>();
   #response: JsonObject;
-  /** The id that the stream opened with, once it has. The SDK refuses another, even after a second try. */
+  /** The id that the stream opened with. The SDK rejects a different one, even after a retry. */
   #identity: JsonObject | undefined;
   #ending: JsonObject | undefined;
   #endsWithDone = false;
@@ -43,7 +43,7 @@ export class ResponseEncoder implements StreamEncoder {
       const isDelta = STREAMED.has(subject) && step === 'delta';
       if (isDelta) this.#streamedKinds.add(STREAMED.get(subject));
       const item = this.#sources.get(data.output_index)?.item;
-      // What an item of ours stands in for is closed by us.
+      // If our own item replaces the provider's, we close it ourselves, so don't forward the provider's frames for it.
       const carries = item && item !== this.#ownText && !(isDelta && data.delta);
       if (carries) this.#send(item.carry(data, subject, step));
       else if (data.output_index === undefined && !STREAMED.has(subject)) this.#send([data]);
@@ -78,11 +78,11 @@ export class ResponseEncoder implements StreamEncoder {
         this.#sources.clear();
         this.#ending = undefined;
       }
-      // The SDK starts afresh from each of these, and would forget the items that it has.
-      const isNews = this.#items.length === 0 && !(this.#identity && step === 'created');
+      // The SDK resets its state at each of these frames, and would forget the items that it already has.
+      const shouldSend = this.#items.length === 0 && !(this.#identity && step === 'created');
       this.#identity ??= { id: response.id };
       this.#response = { ...response, ...this.#identity };
-      if (isNews) this.#send([{ ...data, response: this.#response }]);
+      if (shouldSend) this.#send([{ ...data, response: this.#response }]);
     }
   }
 
@@ -99,7 +99,7 @@ export class ResponseEncoder implements StreamEncoder {
     this.#send(isOurs ? source.item.close() : source.item.close(data, wire));
   }
 
-  /** `from` is the provider's frame that the event came back for. */
+  /** `from` is the provider frame that the event was read from. */
   #write(event: OutputEvent, from?: JsonObject): void {
     if (isBlank(event)) return;
     const source = from && this.#sources.get(from.output_index);
@@ -149,7 +149,7 @@ export class ResponseEncoder implements StreamEncoder {
   #withOurOutput(response: JsonObject): JsonObject {
     const listed = asObjects(response.output);
     const latest = new Map([...this.#sources].map(([index, { item }]) => [item, listed[Number(index)]]));
-    // An item that is listed out of place or without an index did come as events, and must not show unedited.
+    // An item listed out of order or without an index was still streamed, so it must not appear here unedited.
     const isNew = (wire: JsonObject) => !this.#streamedKinds.has(ITEMS.kindOf(wire));
     const unseen = listed.filter((wire, index) => !this.#sources.has(index) && isNew(wire));
     return withOutput(response, [...this.#items.map((item) => item.render(latest.get(item))), ...unseen]);

@@ -14,7 +14,7 @@ export function isTextPart({ type }: JsonObject): boolean {
   return type === 'output_text' || type === 'summary_text' || type === 'reasoning_text';
 }
 
-/** A part, or a frame about one, with other text. Log probabilities would spell out the old. */
+/** A part, or a frame about one, with new text. Log probabilities are cleared, since they would reveal the old text. */
 export function withPartText(part: JsonObject, text: string, field = 'text'): JsonObject {
   if (part[field] === text) return part;
   return { ...part, [field]: text, ...(part.logprobs !== undefined && { logprobs: [] }) };
@@ -62,7 +62,7 @@ export const ITEMS: BlockCodec = {
     }
     const [list, part] = blankPart(kind);
     if (pieces[0]) item[list] = [...asObjects(item[list]), { ...part, text }];
-    // A reasoning item is worth keeping for its id and its encrypted content.
+    // An empty reasoning item is kept, because it carries an id and encrypted content.
     return kind === 'text' && asObjects(item.content).length === 0 ? undefined : item;
   },
   withCall: ({ id, name, arguments: value }, original = { id: `fc_${id}`, status: 'completed' }) => ({
@@ -74,7 +74,7 @@ export const ITEMS: BlockCodec = {
   }),
 };
 
-/** What of an item is no text, reasoning or call of a function. Of a message, that is its refusal. */
+/** The parts of an item that are not text, reasoning or a function call. For a message, that is its refusal. */
 export function otherOutputIn(item: JsonObject): OtherOutput[] {
   if (item.type !== 'message') return ITEMS.kindOf(item) ? [] : [{ block: item }];
   return asObjects(item.content).flatMap((block) => (isTextPart(block) ? [] : { block }));

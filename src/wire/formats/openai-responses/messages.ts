@@ -3,7 +3,7 @@ import type { Message, Part } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { asObjects, asText, defined, omit } from '../../shared/json.js';
 import { FORM, formOf, leftoversOf, otherPart, partsOf, textOf, withLeftovers } from '../../shared/leftovers.js';
-import { argumentsText, parseArguments, unusualSpelling } from '../../shared/tool-arguments.js';
+import { argumentsText, nonCanonicalText, parseArguments } from '../../shared/tool-arguments.js';
 import { decodeContent, encodeContent } from './parts.js';
 
 const isContent = (value: unknown) => typeof value === 'string' || Array.isArray(value);
@@ -22,7 +22,7 @@ function decodeItem(wire: JsonObject): Message {
   }
   if (type === 'function_call' && typeof id === 'string' && typeof name === 'string') {
     const value = parseArguments(wire.arguments);
-    const rest = { ...omit(wire, 'type', 'call_id', 'name'), arguments: unusualSpelling(wire.arguments, value) };
+    const rest = { ...omit(wire, 'type', 'call_id', 'name'), arguments: nonCanonicalText(wire.arguments, value) };
     return { role: 'assistant', content: [withLeftovers({ type: 'tool_call', id, name, arguments: value }, rest)] };
   }
   if (type === 'function_call_output' && typeof id === 'string' && isContent(wire.output)) {
@@ -74,7 +74,7 @@ function encodeMessage(message: Message): JsonObject[] {
   const parts = content.filter((part) => part.type !== 'reasoning' && !itemOf(part));
   if (parts.length === 0) return items;
   const said = { ...rest, role, content: encodeContent(parts, spoken) };
-  // Words come before the calls that they announce, and after the results that they follow.
+  // Text goes before an assistant's tool calls, but after tool results.
   return spoken === 'assistant' ? [said, ...items] : [...items, said];
 }
 

@@ -7,7 +7,7 @@ import { DONE } from '../openai-common/common.js';
 import { ITEMS } from './items.js';
 import { failureOf, reportedIn, toolChargesOf } from './response.js';
 
-/** The frames with neutral output, by their type less `.delta` or `.done`. */
+/** The frames that carry neutral output, by their type without `.delta` or `.done`. */
 export const STREAMED = new Map<string, OutputEvent['type']>([
   ['response.output_text', 'text'],
   ['response.reasoning_summary_text', 'reasoning'],
@@ -26,7 +26,7 @@ export class ResponseReader implements StreamReader {
   state: StreamReader['state'] = 'open';
   failure: Failure | undefined;
   #response: JsonObject = {};
-  /** Both by output index. */
+  /** Both of these are keyed by output index. */
   readonly #calls = new Map<unknown, { id: string; name: string }>();
   readonly #streamed = new Set<unknown>();
   #hasCalls = false;
@@ -93,7 +93,7 @@ export class ResponseReader implements StreamReader {
     return call ? [{ type, ...call, argumentsDelta: text }] : [];
   }
 
-  /** Some servers send no deltas, and then the frame that should repeat the output is the first to have it. */
+  /** Some servers send no deltas. The output is then read from the `done` frame that normally repeats it. */
   #unstreamed(type: OutputEvent['type'], index: unknown, whole: unknown): OutputEvent[] {
     return this.#streamed.has(index) ? [] : this.#output(type, index, whole);
   }

@@ -3,7 +3,7 @@ import { readEmbeddedFailure } from '../../failure.js';
 import type { Failure, JsonObject, WireFormat, WireRequest } from '../../format.js';
 import {
   cacheMissOf,
-  FinishWords,
+  FinishReasonMap,
   nowInSeconds,
   type Reported,
   respond,
@@ -18,21 +18,21 @@ import { decodeBilling, decodeUsage, encodeUsage, usageNames } from '../openai-c
 import { ITEMS, otherOutputIn } from './items.js';
 
 const USAGE = usageNames('input_tokens', 'output_tokens');
-const FINISH_WORDS = new FinishWords({ completed: 'stop', max_output_tokens: 'length' });
+const FINISH_REASONS = new FinishReasonMap({ completed: 'stop', max_output_tokens: 'length' });
 
 /** Undefined for a response that failed or is still running. */
-function finishWordOf({ status, incomplete_details }: JsonObject): string | undefined {
+function rawFinishReasonOf({ status, incomplete_details }: JsonObject): string | undefined {
   if (status === 'incomplete') return asText(asObject(incomplete_details).reason) ?? status;
   return status === 'completed' || status === 'cancelled' ? status : undefined;
 }
 
-/** The hosted tools that have a charge of their own, and no rate in the price list. */
+/** The hosted tools that are charged separately but have no rate in the price list. */
 const UNLISTED_TOOLS = ['image_generation', 'code_interpreter'];
 const KNOWN_TOOL_USAGE = new Set(['web_search']);
 
 /**
- * What the calls of hosted tools are charged. `tool_usage` says how many web searches are billed. Without it each search
- * counts, but to open or scan a page that a search has found is free.
+ * The charges for hosted tool calls. `tool_usage` says how many web searches are billed. Without it, every search
+ * counts, but opening or scanning a page that a search found is free.
  */
 export function toolChargesOf({ output, tool_usage }: JsonObject): Billing | undefined {
   const calls = asObjects(output).filter(({ type, status }) => type !== 'message' && status !== 'failed');
@@ -50,7 +50,7 @@ export function toolChargesOf({ output, tool_usage }: JsonObject): Billing | und
 
 export function reportedIn(body: JsonObject, hasCalls: boolean, charges = toolChargesOf(body)): Reported {
   const bill = decodeBilling(body.usage, USAGE);
-  const word = finishWordOf(body);
+  const word = rawFinishReasonOf(body);
   const { reason: missReason, cache_missed_tokens } = asObject(body.prompt_cache_diagnostics);
   return {
     cacheMiss: missReason ? cacheMissOf(missReason, cache_missed_tokens) : undefined,
@@ -59,7 +59,7 @@ export function reportedIn(body: JsonObject, hasCalls: boolean, charges = toolCh
     serviceTier: body.service_tier,
     usage: decodeUsage(body.usage, USAGE),
     billing: bill && charges ? { ...charges, ...bill } : (bill ?? charges),
-    finishReason: word === 'completed' && hasCalls ? 'tool_calls' : FINISH_WORDS.read(word),
+    finishReason: word === 'completed' && hasCalls ? 'tool_calls' : FINISH_REASONS.read(word),
     finishReasons: word ? [word] : [],
   };
 }
@@ -89,8 +89,8 @@ export function withOutput(body: JsonObject, output: JsonObject[]): JsonObject {
 }
 
 function statusFor(reason: string, body: JsonObject): JsonObject {
-  const word = FINISH_WORDS.write(reason === 'tool_calls' ? 'stop' : reason);
-  if (word === finishWordOf(body)) return {};
+  const word = FINISH_REASONS.write(reason === 'tool_calls' ? 'stop' : reason);
+  if (word === rawFinishReasonOf(body)) return {};
   if (word === 'completed') return { status: word, incomplete_details: null };
   return { status: 'incomplete', incomplete_details: { reason: word } };
 }
@@ -102,7 +102,7 @@ export function conclude(body: JsonObject, response: LLMResponse, reason: string
   const details = { input_tokens_details: { cached_tokens: 0 }, output_tokens_details: { reasoning_tokens: 0 } };
   return {
     ...body,
-    // Readers of this format take it that the details are there.
+    // Clients of this format assume that the details are present.
     ...defined({ id, model, usage: recounted ? { ...details, ...encodeUsage(usage, USAGE, body.usage) } : undefined }),
     ...(reason !== undefined && statusFor(reason, body)),
   };

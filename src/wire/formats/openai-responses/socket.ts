@@ -17,7 +17,7 @@ export class ResponsesSession implements SocketSession {
     return body;
   }
 
-  /** The responses on one lane, which `stream_id` names, are answered one after the other. */
+  /** Responses with the same `stream_id` are sent one after the other. */
   read<Open extends SocketResponse>(event: JsonObject, open: readonly Open[]): SocketReading<Open> {
     const type = asText(event.type) ?? '';
     if (type !== 'error' && (!type.startsWith('response.') || type.startsWith('response.steer'))) return {};
@@ -26,7 +26,7 @@ export class ResponsesSession implements SocketSession {
       (each) => each.message.stream_id === event.stream_id && !(id && each.id && each.id !== id),
     );
     if (response || !asText(id)) return { response, id: asText(id) };
-    // After steering, the server goes on with a response of its own accord.
+    // After steering, the server starts a new response without being asked.
     return { id: asText(id), begins: { model, input: [], ...this.#settings, ...this.#steering, stream: true } };
   }
 }

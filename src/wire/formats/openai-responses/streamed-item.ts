@@ -22,12 +22,12 @@ function textSubjectOf({ list, wire }: StreamedPart): string {
   return wire.type === 'reasoning_text' ? 'response.reasoning_text' : 'response.output_text';
 }
 
-/** One item of the output as the app has been told of it. Its methods return the data of frames. */
+/** One output item, as it has been sent to the app. Its methods return frame data. */
 export class StreamedItem {
   open = true;
   readonly #parts: StreamedPart[] = [];
   readonly #arguments = new TextBuffer();
-  /** What the app was told when the item began, which the SDK does not let change. */
+  /** The ids and name that were sent when the item began. The SDK does not allow them to change. */
   readonly #identity: JsonObject;
   readonly id: unknown;
   #wire: JsonObject;
@@ -59,7 +59,7 @@ export class StreamedItem {
     return item;
   }
 
-  /** A frame of the provider's about this item, with our indices and our text. */
+  /** Rewrites a provider frame about this item with our indices and our text. */
   carry(data: JsonObject, subject: string, step: string): JsonObject[] {
     const placed = { ...data, ...(data.item_id !== undefined && { item_id: this.id }), output_index: this.index };
     if (subject === ARGUMENTS && step === 'done') {
@@ -107,7 +107,7 @@ export class StreamedItem {
     return [...frames, delta(textSubjectOf(part), this.#place(part))];
   }
 
-  /** Closes the item and all that is open in it. `done` is the provider's frame for that, if it sent one. */
+  /** Closes the item and its open parts. `done` is the provider's closing frame, if it sent one. */
   close(done?: JsonObject, latest?: JsonObject): JsonObject[] {
     const frames: JsonObject[] = [];
     for (const part of this.#parts.filter(({ open, wire }) => open && isTextPart(wire))) {

@@ -1,6 +1,6 @@
 const PIECES_PER_RUN = 512;
 
-/** Text that grows by small pieces. With `+=`, each piece would stay on the heap as two objects of its own. */
+/** Text that grows in small pieces. With `+=`, each piece would stay on the heap as two separate objects. */
 export class TextBuffer {
   #runs = '';
   readonly #pieces: string[] = [];

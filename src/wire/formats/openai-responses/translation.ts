@@ -31,7 +31,7 @@ export const openaiResponsesTranslation: TranslationRules = {
     lacks: ['topK', 'seed', 'frequencyPenalty', 'presencePenalty'],
     maxStopSequences: 0,
     toolName: PLAIN_TOOL_NAME,
-    // Left unsaid, `strict` is on, and the model fills in every optional argument.
+    // If omitted, `strict` defaults to true, and the model then fills in every optional argument.
     tool: (tool, plain) => ({
       ...(isFromOpenAI(plain) ? tool : withoutStrict(tool, plain)),
       providerData: { strict: tool.strict && isFromOpenAI(plain) },
@@ -47,7 +47,8 @@ export const openaiResponsesTranslation: TranslationRules = {
         text: json && { format: schema ? { type: 'json_schema', ...schema } : { type: 'json_object' } },
       };
     },
-    // OpenAI refuses JSON mode unless the input asks for JSON in words. A system message would go into `instructions`.
+    // OpenAI rejects JSON mode unless the input asks for JSON. A plain system message would go to `instructions`
+    // instead.
     jsonInstruction: (content) => ({ role: 'system', content, providerData: { role: 'developer' } }),
     takesPrefill: isFromOpenAI,
     takesMedia: isCommonImageOrPdf,

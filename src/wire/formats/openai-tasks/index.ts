@@ -1,4 +1,4 @@
-/* OpenAI's routes that run a language model and give no chat answer. Their usage is that of the Responses API. */
+/* OpenAI routes that run a language model but return no chat answer. Their usage has the Responses API's shape. */
 import { failureIn } from '../../failure.js';
 import type { WireFormat } from '../../format.js';
 import { respond } from '../../shared/answer.js';
