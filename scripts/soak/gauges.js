@@ -17,8 +17,9 @@ export function readLosses() {
   const { warn } = console;
   console.warn = (line) => {
     warn(line);
-    const [, count] = /(?:Lost so far|lost in all): ([\d,]+) spans?/.exec(line) ?? [];
-    if (count) byReason.set(/\((?:it rejected a part: )?(.*?)\)/.exec(line)[1], Number(count.replaceAll(',', '')));
+    const [, count] = /(?:Lost so far|lost in total): ([\d,]+) spans?/.exec(line) ?? [];
+    if (count)
+      byReason.set(/\((?:it rejected some of the data: )?(.*?)\)/.exec(line)[1], Number(count.replaceAll(',', '')));
   };
   return () => [...byReason.values()].reduce((sum, count) => sum + count, 0);
 }

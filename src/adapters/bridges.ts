@@ -1,4 +1,4 @@
-/* Where the frameworks' bridges meet the calls that come in by other ways. */
+/* State that the framework bridges share with the other adapters. */
 import type { Call, Observer } from '../call/call.js';
 import type { Scope } from '../call/scope.js';
 import type { Subject } from '../core/subject.js';
@@ -16,7 +16,7 @@ export function takeBridgedCall(scope: Scope, subject: Subject): Call | undefine
   return call;
 }
 
-/** While the bridges are installed, they look at each fetched call that is part of no agent. */
+/** While the bridges are installed, they check each `fetch` call that is not part of an agent. */
 export const frameworkCheck = shared('framework-check', () => ({
   check: undefined as ((ctx: CallContext, call: Call) => void) | undefined,
 }));

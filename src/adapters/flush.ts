@@ -14,7 +14,7 @@ import { endJobs } from './fetch/background-jobs.js';
 import { formatsLoaded } from './transports/pending-formats.js';
 
 export interface FlushOptions {
-  /** The longest wait for the calls and streams that are under way. With 0, only what has ended is sent. Default: 300. */
+  /** The longest wait for calls and streams in progress. With 0, only what has already ended is sent. Default: 300. */
   waitSeconds?: number;
 }
 
@@ -23,21 +23,21 @@ export const ownSdk = shared<{ flush?: () => Promise<void>; providers?: readonly
 
 const DEFAULT_WAIT_SECONDS = 300;
 const POLL_SECONDS = 0.01;
-/** Work that stands still for this long waits for the caller of `flush`, or has been dropped. */
+/** Work that makes no progress for this long is waiting for the caller of `flush`, or has been abandoned. */
 const STALLED_SECONDS = 2;
 /** The default time limit of an OTLP exporter. */
 const EXPORT_SECONDS = 10;
 
-/** What has stalled or hung must not hold up every later flush too. */
+/** Work that has stalled or hung must not delay every later flush too. */
 const stalled = new WeakSet<Observation>();
 
 const STALLED =
-  'flush() went on without a stream that was left or not yet read, or without the agent or tool that called it. ' +
+  'flush() stopped waiting for a stream that was abandoned or not yet read, or for the agent or tool that called it. ' +
   'Call it after those have ended, or pass its promise to waitUntil() and do not await it.';
 
 /**
- * Waits for the calls and streams that are under way, then sends all spans and metrics through whichever SDK is
- * registered. For a function that is frozen once it has answered. A failure to send does not reject.
+ * Waits for calls and streams in progress, then sends all spans and metrics through the registered SDK. Use it in a
+ * serverless function that is frozen after it responds. It does not reject if sending fails.
  *
  * @example
  * ctx.waitUntil(flush());
@@ -54,18 +54,18 @@ export function flush(options: FlushOptions = {}): Promise<void> {
   });
 }
 
-/** Work that begins later has a flush of its own. On a busy server, waiting for that too would never end. */
+/** Waits only for work that has already begun. On a busy server, waiting for later work too would never end. */
 async function waitForOpenWork(waitSeconds: number): Promise<void> {
   const { serial } = currentScope();
   const startedAt = systemClock.now();
-  // A stream that has just been returned has yet to make its first call.
+  // Give a stream that has just been returned time to make its first call.
   await systemClock.sleep(POLL_SECONDS);
   await formatsLoaded();
   let waiting = [...openObservations].filter((work) => !stalled.has(work));
   const agents = new Set(waiting.map(({ scope }) => scope.agent));
   const isAwaited = (agent: RunningAgent | undefined): boolean =>
     agent !== undefined && (agents.has(agent) || isAwaited(agent.parent));
-  // A call that began before the caller's scope may be around it, and then cannot end before this does.
+  // A call that began before the caller's scope may enclose it, and then cannot end before this flush does.
   const isProgressing = ({ scope, stream }: Observation) =>
     scope.serial > serial && (stream?.reading !== false || backoffSecondsOf(scope.agent) > 0);
   const anyIsProgressing = () =>
@@ -96,7 +96,7 @@ async function send(): Promise<void> {
   ]);
 }
 
-/** The API puts a proxy before each tracer provider, and the preload one more. */
+/** The API wraps each tracer provider in a proxy, and the preload adds another. */
 function providerBehind(provider: object | undefined): object | undefined {
   const delegate = (provider as Partial<ProxyTracerProvider> | undefined)?.getDelegate?.();
   return delegate && delegate !== provider ? providerBehind(delegate) : provider;

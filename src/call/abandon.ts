@@ -4,9 +4,9 @@ import { shared } from '../core/util/shared.js';
 const ABANDON_AFTER_SECONDS = 300;
 const SWEEP_SECONDS = 10;
 
-/** Something that holds a span or a slot open, and that the app may never come back to. */
+/** Something that holds a span or a rate-limit slot open, and that the app may never finish. */
 export interface Abandonable {
-  /** Sweeps since it was last used. Undefined while it is in use. */
+  /** The number of sweeps since it was last used. Undefined while it is in use. */
   idleSweeps: number | undefined;
   /** The test capture that it belongs to. */
   readonly owner: object | undefined;
@@ -30,17 +30,17 @@ export function untrack(item: Abandonable): void {
   open.stopSweeping = undefined;
 }
 
-/** Gives up on all that is open, or on all of one owner's. Newest first, so that children end before parents. */
+/** Abandons everything that is open, or only one owner's. Newest first, so that children end before their parents. */
 export function abandonAll(owner?: object): void {
   const before = [...open.items].reverse();
   const abandon = (item: Abandonable) => (owner === undefined || item.owner === owner) && item.abandon();
   before.forEach(abandon);
-  // A stream that ends with its whole answer may leave a run waiting for tools.
+  // Ending a stream that has its whole answer may create a new item: an inferred run that waits for tools.
   const seen = new Set(before);
   [...open.items].filter((item) => !seen.has(item)).forEach(abandon);
 }
 
-/** Neither the timer nor the listener keeps the process alive, and both are gone when nothing is open. */
+/** Neither the timer nor the listener keeps the process alive, and both are removed when nothing is open. */
 function startSweeping(): () => void {
   const timer = setInterval(sweep, SWEEP_SECONDS * 1000);
   // Outside of Node a timer may be a number.

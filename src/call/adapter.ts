@@ -3,25 +3,25 @@ import type { AgentContext, CallContext, NextFn, RequestContext, StreamNextFn, T
 import type { Server } from '../core/util/server.js';
 import { copyContext } from './protocol/context.js';
 
-/** How one way in, such as `fetch`, reads its requests and stores its results. */
+/** How one kind of caller, such as `fetch` or a wrapped function, reads its requests and stores its results. */
 export interface Adapter {
   readonly http?: { readonly url: string; readonly headers: Headers };
-  /** Whose host `http` is. */
+  /** The provider that owns the host in `http`. */
   readonly provider?: string;
-  /** The signal that the SDK has sent its request with. */
+  /** The signal that the SDK sent its request with. */
   readonly signal?: AbortSignal;
   readonly codec: ResultCodec;
-  /** The config as it stands, at no cost of decoding: `tools` and `providerData` may be missing. */
+  /** The current config, without decoding the body, so `tools` and `providerData` may be missing. */
   config(ctx: CallContext): LLMConfig | undefined;
   identity(ctx: CallContext): RequestIdentity;
-  /** The messages and tools, only to be read. Of the turns, any but the last `turns` may be left out. */
+  /** The messages and tools, read-only. Only the last `turns` turns are guaranteed to be included. */
   prompt(ctx: CallContext, turns: number): Prompt;
-  /** A quick test, with nothing decoded. False only if the request has neither tools nor their results. */
+  /** A fast check that decodes nothing. Returns false only if the request has neither tools nor tool results. */
   mentionsTools?(): boolean;
-  /** The request that an attempt sends. Throws if a middleware has left one that cannot be sent. */
+  /** The request that an attempt sends. Throws if a middleware has made it invalid. */
   request(ctx: CallContext): SentRequest;
   route(ctx: CallContext, target: FallbackTarget): Route | Refusal | Promise<Route | Refusal>;
-  /** The error to report in place of an abort, if that came from a timer and not from the app. */
+  /** The error to report instead of an abort, if the abort came from a timer and not from the app. */
   timeoutBehind?(reason: unknown, seconds: number): Error | undefined;
 }
 
@@ -37,51 +37,54 @@ export interface HttpReply {
   readonly headers: Headers;
 }
 
-/** Another model to ask. With a `format` it may be any provider's, and without one it is the app's own provider's. */
+/** A model to fall back to. With a `format` it can be at any provider. Without one, it is at the app's own provider. */
 export type FallbackTarget = { model: string } & (
   | { format?: undefined }
   | {
       format: 'openai-chat' | 'openai-responses' | 'anthropic' | 'gemini';
-      /** As that provider's SDK takes it: OpenAI's ends in `/v1`, and the others' do not. */
+      /** The base URL as that provider's SDK takes it: OpenAI's ends in `/v1`, and the others do not. */
       baseUrl: string;
       apiKey: string;
       headers?: Record<string, string>;
-      /** Default: the global one, and never that of the app's client. */
+      /** Default: the global `fetch`, never the one that the app's client uses. */
       fetch?: typeof fetch;
     }
 );
 
-/** Why the request cannot be carried over to a fallback target. */
+/** Why the request cannot be translated for a fallback target. */
 export interface Refusal {
   refusal: string;
-  /** An error that makes the app's SDK send the call again, in a form that can be carried over. */
+  /** An error that makes the app's SDK resend the call in a form that can be translated. */
   resend?: Error;
 }
 
 /** How an adapter gets a call to a fallback target. */
 export interface Route {
-  /** Leaves out of a middleware's config what must not reach the target. Gives `config` itself if there is no such thing. */
+  /**
+   * Removes from a middleware's config anything that must not reach the target. Returns `config` itself if nothing
+   * does.
+   */
   allowedConfig?(config: LLMConfig): LLMConfig;
   refusal?: undefined;
-  /** The settings that the target does not get. */
+  /** The settings that are not sent to the target. */
   dropped: string[];
   /** Makes the attempts at the target. */
   adapter: Adapter;
   /** A copy of the context, with the request that the target gets. */
   contextOf(ctx: CallContext): CallContext;
-  /** Gives the target's answer back in the app's format, where the two differ. */
+  /** Converts the target's answer to the app's format, if the two formats differ. */
   translator?: {
     process(ctx: CallContext, next: NextFn<CallContext, unknown>): Promise<unknown>;
     stream(ctx: CallContext, next: StreamNextFn<CallContext, unknown>): AsyncIterable<unknown>;
   };
 }
 
-/** A middleware that sends the call to a fallback target, or why the request cannot be carried over to it. */
+/** A middleware that sends the call to a fallback target, or the reason why the request cannot be translated for it. */
 export type Redirect =
   | Refusal
   | {
       refusal?: undefined;
-      /** The settings that the target does not get. */
+      /** The settings that are not sent to the target. */
       dropped: string[];
       process<Context extends CallContext, Result>(ctx: Context, next: NextFn<Context, Result>): Promise<Result>;
       stream<Context extends CallContext, Event>(
@@ -95,46 +98,48 @@ export interface Prompt {
   tools?: readonly ToolDefinition[];
   /** The fields that have no neutral name. */
   settings?: Record<string, unknown>;
-  /** The provider has more of the conversation than the request does. */
+  /** The provider stores part of the conversation, so the request does not have all of it. */
   isPartial?: boolean;
 }
 
 export interface RequestIdentity {
-  /** What is asked. It holds no credential. */
+  /** The request's content. It holds no credential. */
   request: unknown;
-  /** Scheme, host and port of a fetched call. */
+  /** The scheme, host and port of an HTTP call. */
   origin?: string;
-  /** All else that tells one caller's request from another's. It may be secret. */
+  /** Everything else that distinguishes one caller's request from another's. It may be secret. */
   credential?: unknown;
-  /** What the request has beyond `request`, and is no credential: numbers too long for JavaScript. */
+  /** Non-secret details that `request` loses: integers that are too long for a JavaScript number. */
   exact?: unknown;
   /** The answer depends on state at the provider. */
   stateful?: boolean;
 }
 
-/** Turns a call's result into plain data for a store, and back. For a fetched call that is the provider's own text. */
+/**
+ * Converts a call's result to plain data for a store, and back. For an HTTP call, that data is the provider's own text.
+ */
 export interface ResultCodec {
-  /** Runs `next`, and gives its result in the form to store. */
+  /** Runs `next`, and returns its result in storable form. */
   pack<Context extends CallContext>(ctx: Context, next: NextFn<Context, unknown>): Promise<unknown>;
   unpack(packed: unknown): unknown;
-  /** Runs `next`, and gives its stream as pieces to store. It ends without a throw only on a complete success. */
+  /** Runs `next`, and yields its stream as storable pieces. It throws unless the stream succeeds completely. */
   packStream<Context extends CallContext>(ctx: Context, next: StreamNextFn<Context, unknown>): AsyncIterable<unknown>;
-  /** The stream that the pieces came from. They may still be coming. */
+  /** Rebuilds the stream from its pieces, which may still be arriving. */
   unpackStream(ctx: CallContext, pieces: AsyncIterable<unknown>): AsyncIterable<unknown>;
-  /** What the app would have met in place of this error, such as the provider's reply, in the form to store. */
+  /** What the app would have received instead of this error (such as the provider's response), in storable form. */
   packFailure?(error: unknown): unknown;
-  /** Makes a copy of that error stand for the same again. */
+  /** Attaches the result of `packFailure` to a restored copy of the error. */
   unpackFailure?(copy: Error, packed: unknown): void;
 }
 
-/** For a call to a function, whose context is its request and whose result is its own stored form. */
+/** The adapter for function calls. The context is the request, and the result is stored unchanged. */
 export const functionAdapter: Adapter = {
   config: (ctx) => (ctx as RequestContext).config,
   prompt(ctx) {
     const { messages, config } = ctx as RequestContext;
     return { messages, tools: config?.tools, settings: config?.providerData };
   },
-  // A copy, since a middleware may change the context's own before it tries again.
+  // A copy, because a middleware may change the context's config before it retries.
   request: (ctx) => ({ config: { ...(ctx as RequestContext).config } }),
   identity(ctx) {
     const { agentName, messages, config, toolName, args } = ctx as RequestContext & ToolContext & AgentContext;

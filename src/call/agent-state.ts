@@ -1,4 +1,4 @@
-/* What the calls inside an agent's run have shown of it so far. Spans and metrics count for themselves. */
+/* What is known so far about an agent's run, from the calls inside it. Spans and metrics keep their own counts. */
 import { systemClock } from '../core/clock.js';
 import { ProviderError } from '../core/errors.js';
 import type { RunningAgent, Subject } from '../core/subject.js';
@@ -10,13 +10,13 @@ export interface AgentState {
   spentUsd?: number;
   /** A request inside it may have been billed, and is not in `spentUsd`. */
   hasUnknownCost?: boolean;
-  /** A part of `spentUsd` rests on estimated tokens. */
+  /** Part of `spentUsd` is based on estimated tokens. */
   hasEstimatedCost?: boolean;
-  /** The ending of the latest model call, if a timeout aborted that. */
+  /** The ending of the latest model call, if a timeout aborted it. */
   timeout?: Ending<unknown>;
-  /** The failures in a row that an SDK may answer with a retry, and by when the next one is due. */
+  /** Consecutive failures that an SDK may retry, and the latest time at which its next retry is expected. */
   retry?: { failures: number; dueAt: number };
-  /** Hears of the end of the last open call. */
+  /** Called when the last open call ends. */
   onIdle?(subject: Subject, ending: Ending<unknown>): void;
 }
 
@@ -28,12 +28,12 @@ export function stateOf(agent: RunningAgent): AgentState {
   return state;
 }
 
-/** Those of the agent and of the agents around it, innermost first. */
+/** The states of the agent and its ancestors, innermost first. */
 export function statesOf(agent: RunningAgent | undefined): AgentState[] {
   return agent ? [stateOf(agent), ...statesOf(agent.parent)] : [];
 }
 
-/** The SDKs double their wait before a retry up to this, and heed a `Retry-After` of up to a minute. */
+/** The SDKs double their backoff up to this limit, and honour a `Retry-After` of up to a minute. */
 const LONGEST_BACKOFF_SECONDS = 8;
 const LONGEST_RETRY_AFTER_SECONDS = 60;
 
@@ -46,7 +46,7 @@ export function nextRetry(ending: Ending<unknown>, earlier: AgentState['retry'])
   return { failures, dueAt: systemClock.now() + Math.max(backoff, asked) };
 }
 
-/** How much longer an SDK inside the agent may wait before it sends a failed call again. */
+/** How much longer an SDK inside the agent may wait before it retries a failed call. */
 export function backoffSecondsOf(agent: RunningAgent | undefined): number {
   const retry = agent && stateOf(agent).retry;
   return retry ? Math.max(0, retry.dueAt - systemClock.now()) : 0;

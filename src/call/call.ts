@@ -14,7 +14,7 @@ import { type AnsweredRequest, estimateIn, type Report, reportOf, type StoredSou
 import type { Scope } from './scope.js';
 import { targetOf } from './target.js';
 
-/** Watches a call of any kind and shape. It cannot change the call, not even by throwing. */
+/** Watches a call of any kind, streaming or not. It cannot change the call, even by throwing. */
 export type Observer = (
   ctx: CallContext,
   call: Call,
@@ -23,20 +23,20 @@ export type Observer = (
 
 export interface Cost {
   usd: number;
-  /** More was spent than that, and we cannot tell how much. */
+  /** True if more than `usd` was spent, and we cannot tell how much more. */
   partial: boolean;
 }
 
 /** Undefined if the usage or the price is unknown. */
 export type Pricer = (call: Call, config: LLMConfig | undefined, report: Report | undefined) => Cost | undefined;
 
-/** What a call passes on its way to an attempt, outermost first. */
+/** The observers and middleware that a call passes through before an attempt, outermost first. */
 export interface Steps {
   readonly observers: readonly Observer[];
   readonly middleware: readonly AnyMiddleware[];
 }
 
-/** What tracing and metrics add to a call, for the parts of it that they do not see themselves. */
+/** What tracing and metrics attach to a call, so that the parts they cannot observe directly can report to them. */
 export interface CallTelemetry {
   /** The call's own span. */
   readonly span?: Span;
@@ -46,12 +46,12 @@ export interface CallTelemetry {
   readonly inferredRun?: RunningAgent;
   readonly redact?: (text: string) => string;
   readonly price?: Pricer;
-  /** Is called for each answer that comes from a provider. */
+  /** Called for each answer that comes from a provider. */
   readonly onAnswer?: (call: Call, answered: AnsweredRequest) => void;
-  /** Is called as each attempt starts, when the request is as it will be sent. */
+  /** Called when each attempt starts, with the request as it will be sent. */
   readonly onAttempt?: (attempt: Attempt) => void;
   readonly onChunk?: (attempt: Attempt, secondsSinceLast: number) => void;
-  /** Set while each attempt, and each middleware by its name, is to get a span. */
+  /** Set under `chainSpans`. Returns the observer for an attempt, or for a middleware with this name. */
   readonly chainSpan?: (of: string | Attempt) => Observer;
 }
 
@@ -64,7 +64,7 @@ export class Call {
   readonly adapter: Adapter;
   /** The scope that the call was made in. */
   readonly scope: Scope;
-  /** The attempt of an outer call that this one carries out, as when an explicit chain's handler fetches. */
+  /** The outer call's attempt that this call is made for, as when an explicit chain's handler calls `fetch`. */
   readonly outer: Attempt | undefined;
   /** Set for a call that we learn of after it has begun, such as one that another process made. */
   readonly startedAt: number | undefined;
@@ -95,7 +95,7 @@ export class Call {
     return this.#steps;
   }
 
-  /** Is called before the call opens, and again if a wrapped tool takes over the call that a framework has opened. */
+  /** Called before the call opens, and again if a wrapped tool takes over a call that a framework opened. */
   useSteps(steps: Steps): this {
     this.#steps = steps;
     if (steps.middleware.some(({ traits }) => traits?.retries)) this.takeOverRetries();
@@ -110,7 +110,7 @@ export class Call {
     Object.assign(this.#telemetry, added);
   }
 
-  /** The adapter of the request that `ctx` stands for: the app's own, or that to a fallback target. */
+  /** The adapter for the request in `ctx`: the app's own request, or the one to a fallback target. */
   adapterFor(ctx: CallContext): Adapter {
     return targetOf(ctx, this)?.adapter ?? this.adapter;
   }
@@ -119,7 +119,7 @@ export class Call {
     return this.#attempts;
   }
 
-  /** Throws if a middleware has left a request that cannot be sent. */
+  /** Throws if a middleware has made the request invalid. */
   addAttempt(ctx: CallContext): Attempt {
     const attempt = new Attempt(this, ctx);
     this.#attempts.push(attempt);
@@ -138,7 +138,7 @@ export class Call {
     return work;
   }
 
-  /** The store that answers the call, with the context that it was asked with. */
+  /** The store that answers the call, and the context that it was given. */
   get stored() {
     return this.#stored;
   }
@@ -151,7 +151,7 @@ export class Call {
     return this.#hasFallenBack;
   }
 
-  /** The calls that this one carries out get the fallback target's answer too. */
+  /** Also marks the outer calls, because they get the fallback target's answer too. */
   fallBack(): void {
     this.#hasFallenBack = true;
     this.outer?.call.fallBack();
@@ -167,7 +167,7 @@ export class Call {
     this.holdOutput();
   }
 
-  /** Whether nothing of a stream may reach the app before its first output, since another may yet take its place. */
+  /** Whether a stream is withheld from the app until its first output, because a retry or a fallback may replace it. */
   get holdsOutput(): boolean {
     return this.#holdsOutput;
   }
@@ -185,7 +185,7 @@ export class Call {
     this.#wantsOutput = true;
   }
 
-  /** Reads the output of a call that is cut short or fails, as far as it came. */
+  /** Reads the partial output of a call that was cut short or failed. */
   get outputSoFar(): (() => LLMResponse) | undefined {
     return this.#outputSoFar;
   }
@@ -194,7 +194,7 @@ export class Call {
     this.#outputSoFar = read;
   }
 
-  /** Set for a call that was over before we could tell. */
+  /** Set for a call whose end we learned of only later. */
   get endedAt(): number | undefined {
     return this.#endedAt;
   }
@@ -204,18 +204,18 @@ export class Call {
   }
 }
 
-/** The attempt at a model call whose handler is running in the scope. */
+/** The model call attempt whose handler is running in this scope, if any. */
 export function attemptIn({ attempt }: Scope): Attempt | undefined {
   return attempt?.isOpen ? (attempt as Attempt) : undefined;
 }
 
 function isSameCall(outer: Subject, inner: Subject): boolean {
   if (outer.kind !== 'model' || inner.kind !== 'model') return false;
-  return canCarryOut(outer.operation, inner.operation);
+  return canDelegate(outer.operation, inner.operation);
 }
 
-/** A handler that embeds, reranks or draws on its way to an answer makes a call of its own with that. */
-export function canCarryOut(outer: unknown, inner: unknown): boolean {
+/** If a handler embeds, reranks or generates an image on its way to an answer, that is a separate call. */
+export function canDelegate(outer: unknown, inner: unknown): boolean {
   return outer === inner || ![outer, inner].some(isSideOperation);
 }
 
@@ -226,7 +226,10 @@ export function canCarryOut(outer: unknown, inner: unknown): boolean {
 class Attempt extends Lifetime {
   readonly call: Call;
   readonly ctx: CallContext;
-  /** Knows the host, the format and the credential. It is not the call's own if this attempt goes to a fallback target. */
+  /**
+   * Has the host, the format and the credential. It differs from the call's adapter if this attempt is to a fallback
+   * target.
+   */
   readonly adapter: Adapter;
   readonly request: SentRequest;
   readonly startedAt: number;
@@ -249,7 +252,7 @@ class Attempt extends Lifetime {
     this.request = this.adapter.request(ctx);
   }
 
-  /** The calls that the handler made to carry it out. */
+  /** The calls that the handler made for this attempt. */
   get inner(): readonly Call[] {
     return this.#inner;
   }
@@ -271,7 +274,7 @@ class Attempt extends Lifetime {
     this.#quotas = quotas;
   }
 
-  /** What the provider has said so far. A stream may be cut short at any moment. */
+  /** What the provider has reported so far. A stream may be cut short at any moment. */
   report(): Report | undefined {
     return this.#readReport?.();
   }
@@ -291,7 +294,7 @@ class Attempt extends Lifetime {
     this.#readReport = () => report;
   }
 
-  /** The outcome of a job that has gone on at the provider after the attempt's end. */
+  /** Records the result of a background job that finished at the provider after the attempt ended. */
   receiveLateReport(report: Report): void {
     this.receiveResponse(report);
     const usd = this.cost?.usd ?? 0;
@@ -302,7 +305,7 @@ class Attempt extends Lifetime {
     return this.#firstChunkAt;
   }
 
-  /** A chunk with output has come. */
+  /** Records the arrival of a chunk with output. */
   receiveChunk(): void {
     const { onChunk } = this.call.telemetry;
     if (this.#firstChunkAt !== undefined && !onChunk) return;
@@ -312,7 +315,7 @@ class Attempt extends Lifetime {
     this.#lastChunkAt = now;
   }
 
-  /** Undefined until its end, and for one that was given up on. */
+  /** Undefined until the attempt ends, and for an abandoned attempt. */
   get status(): Ending['status'] | undefined {
     return this.#status;
   }
@@ -333,7 +336,7 @@ class Attempt extends Lifetime {
     return this.report()?.usage;
   }
 
-  /** A request that failed with no output and no usage is taken to be free. */
+  /** A request that failed with no output and no usage is assumed to be free. */
   get mayBeBilled(): boolean {
     return this.#status !== 'error' || this.#firstChunkAt !== undefined || this.usage !== undefined;
   }

@@ -13,7 +13,9 @@ import { fitToTarget } from './protocol/redirect.js';
 
 type Next = NextFn<CallContext, unknown>;
 
-/** Runs a plain call through its middleware from `index` on, and then `last`. It does not throw, only rejects. */
+/**
+ * Runs a non-streaming call through its middleware from `index` on, and then `last`. It rejects instead of throwing.
+ */
 export function dispatch(call: Call, ctx: CallContext, last: Next, index = 0): Promise<unknown> {
   const middleware = call.steps.middleware[index];
   if (!middleware) return last(ctx);
@@ -24,7 +26,7 @@ export function dispatch(call: Call, ctx: CallContext, last: Next, index = 0): P
   return observers ? new Observation(observers, ctx, call).run(run) : run();
 }
 
-/** The middleware further out see a termination as a success, and a model's response with its defaults filled in. */
+/** Outer middleware see a termination as a success, and get a model's response with its defaults filled in. */
 function invoke(call: Call, middleware: AnyMiddleware, ctx: CallContext, next: Next): Promise<unknown> {
   let inner: Promise<unknown> | undefined;
   let result: unknown;
@@ -34,7 +36,7 @@ function invoke(call: Call, middleware: AnyMiddleware, ctx: CallContext, next: N
     result = Promise.reject(error);
   }
   if (call.subject.kind !== 'model') return Promise.resolve(result).catch(responseOfTermination);
-  // A response that is handed back as it came has been completed further in.
+  // If the middleware returned `next`'s promise unchanged, the response has already been completed.
   if (inner && result === inner) return inner;
   return Promise.resolve(result).then((value) => completeResponse(value, middleware), terminated);
 }
@@ -65,7 +67,7 @@ function spanFor({ telemetry: { chainSpan } }: Call, middleware: AnyMiddleware):
   return chainSpan && middleware.traits?.span !== false ? [chainSpan(nameOf(middleware))] : undefined;
 }
 
-/** The context for the next step. A middleware may pass on one that it built from nothing, which is still of the same call. */
+/** The context for the next step. If a middleware built a new context from scratch, this links it to the call again. */
 function passedOn(call: Call, given: BoundContext | undefined, from: BoundContext): CallContext {
   if (given === undefined || given[CALL]?.state === call) return fitToTarget(call, given ?? from);
   const hidden = Object.getOwnPropertySymbols(from).map((key) => [key, Reflect.get(from, key)]);

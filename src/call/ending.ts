@@ -5,12 +5,12 @@ import { currentScope } from './scope.js';
 
 export const CANCELLED = { status: 'cancelled' } as const;
 
-/** For a failure that a framework or an SDK gives only as text. `code` becomes `error.type`. */
+/** For a failure that a framework or an SDK reports only as text. `code` becomes `error.type`. */
 export function failure(code: string, text: string): Ending<never> {
   return { status: 'error', error: Object.assign(new Error(text), { code }) };
 }
 
-/** An abort is the caller's choice and no failure, unless it is a deadline that ran out. */
+/** An abort is a cancellation and not a failure, unless it is a timeout. */
 export function endingOfError(error: unknown, signal: AbortSignal | undefined): Ending<never> {
   if (signal?.aborted)
     return signal.reason?.name === 'TimeoutError' ? { status: 'error', error: signal.reason } : CANCELLED;
@@ -23,8 +23,8 @@ function errorName(error: Error): string {
 }
 
 /**
- * Tells of a stream's end. Its reader may finish it, fail, `break`, abort while no read is under way, or
- * just walk away, and several of these may follow each other. `onEnd` hears of the first, exactly once.
+ * Reports a stream's end. Its reader may finish it, fail, `break`, abort between reads, or just abandon it, and several
+ * of these may happen in turn. `onEnd` is called exactly once, for the first.
  */
 export class StreamEnd<Result> implements Abandonable {
   idleSweeps: number | undefined = 0;
@@ -40,7 +40,7 @@ export class StreamEnd<Result> implements Abandonable {
     track(this);
   }
 
-  /** A stream whose reader waits for it is slow, not abandoned. */
+  /** A stream is not abandoned while its reader is waiting for it. */
   set reading(reading: boolean) {
     this.idleSweeps = reading ? undefined : 0;
   }

@@ -1,4 +1,4 @@
-/* The calls that are made inside a tool, for a store that will answer for the tool and so keep them from being made. */
+/* Tracks the calls made inside a tool, for a store that will later answer for the tool, so that they are not made. */
 import type { Usage } from '../core/model.js';
 import type { CallContext, Ending } from '../core/types.js';
 import type { Call } from './call.js';
@@ -15,11 +15,11 @@ export interface InnerCall {
   model?: string;
   responseModel?: string;
   usage?: Usage;
-  /** What else its price depends on. */
+  /** Other details that affect its price. */
   metadata?: Record<string, unknown>;
 }
 
-/** A chain's observers and its tracing middleware each see a call end, and it is listed once. */
+/** Prevents duplicates, because a chain's observers and its tracing middleware each see the call end. */
 const listed = new WeakSet<Call>();
 const lists = new WeakMap<object, InnerCall[]>();
 
@@ -29,7 +29,7 @@ export function listCallsInside(tool: Call): InnerCall[] {
   return list;
 }
 
-/** Adds a call that has ended to the list of each tool around it that has one. */
+/** Adds an ended call to the list of each enclosing tool that is being tracked. */
 export function noteInnerCall(call: Call, ctx: CallContext, ending: Ending<unknown>): void {
   if (call.outer || listed.has(call)) return;
   const around = listsAround(call);
@@ -53,7 +53,7 @@ function describe(call: Call, ctx: CallContext, ending: Ending<unknown>): InnerC
   if (subject.kind === 'tool') return [{ agentName, operation: 'execute_tool', toolName: subject.name }];
   const billed = requestsOf(call.attempts).filter(({ mayBeBilled }) => mayBeBilled);
   const requests = billed.map((attempt) => ({ config: attempt.request.config, report: attempt.report() }));
-  // An answer from a store counts as what it had cost.
+  // An answer from a store counts at its original cost.
   if (requests.length === 0 && ending.status === 'ok') {
     requests.push({ config: call.adapterFor(ctx).config(ctx) ?? {}, report: ending.response as Report });
   }

@@ -1,6 +1,6 @@
 /*
- * The three functions that open a call, whichever way it came in: the observers start, the middleware run in order,
- * attempts are made, and all of it ends once.
+ * The three functions that open a call, however it arrived. The observers start, the middleware run in order, attempts
+ * are made, and everything ends exactly once.
  */
 import type { CallContext, Ending } from '../core/types.js';
 import { untilAborted } from '../core/util/signals.js';
@@ -13,12 +13,12 @@ import { watchStream } from './protocol/watch.js';
 type Handler<Result> = (ctx: CallContext, attempt: Attempt) => Result;
 
 interface RunOptions {
-  /** The call ends at this abort, even if a middleware takes no notice. */
+  /** The call ends when this signal aborts, even if a middleware ignores it. */
   until?: AbortSignal;
   finish?: Finish;
 }
 
-/** Runs a plain call. */
+/** Runs a non-streaming call. */
 export function runCall(
   call: Call,
   ctx: CallContext,
@@ -68,7 +68,7 @@ export interface OpenCall {
   end(ending: Ending<unknown>): void;
 }
 
-/** Opens a call that someone else carries out, such as a framework or `fetch` itself. No middleware runs on it. */
+/** Opens a call that other code performs, such as a framework or `fetch` itself. No middleware runs on it. */
 export function openCall(call: Call, ctx: CallContext): OpenCall {
   const observation = new Observation(call.steps.observers, ctx, call, { scope: call.scope });
   let started: OpenAttempt | undefined;
@@ -82,7 +82,7 @@ export function openCall(call: Call, ctx: CallContext): OpenCall {
   };
 }
 
-/** A tool or an agent with no middleware is its own single attempt, and needs no second span for that. */
+/** A tool or an agent with no middleware has exactly one attempt, so the attempt needs no span. */
 function startAttempt(call: Call, ctx: CallContext, parent?: Observation): OpenAttempt {
   const attempt = call.addAttempt(ctx);
   const { chainSpan } = call.telemetry;

@@ -13,9 +13,9 @@ export interface CallEvent {
 
 export type CallEventListener = (event: CallEvent) => void;
 
-/** Who listens to one call. A destination is the spans or one recorder, and each has at most one listener. */
+/** The listeners of one call. A destination is the tracer or one recorder, and each has at most one listener. */
 export class CallListeners {
-  /** A destination stays a key after it has stopped listening, since it has still counted the call. */
+  /** A destination's key stays after it stops listening, because it has still counted the call. */
   #destinations: Map<object, CallEventListener | undefined> | undefined;
   #beforeEnd: (() => void)[] = [];
 
@@ -45,7 +45,7 @@ export class CallListeners {
     }
   }
 
-  /** Calls `listener` once, at `announceEnd`. Returns a function that undoes that. */
+  /** Calls `listener` once, at `announceEnd`. Returns a function that removes it. */
   beforeEnd(listener: () => void): () => void {
     const entry = () => listener();
     this.#beforeEnd.push(entry);
@@ -54,7 +54,7 @@ export class CallListeners {
     };
   }
 
-  /** The span or the metrics are about to end, and will get no later event. */
+  /** Called just before the span or the metrics end, which is the last chance to emit an event. */
   announceEnd(): void {
     while (this.#beforeEnd.length > 0) guard('ending a call', this.#beforeEnd.shift() as () => void);
   }

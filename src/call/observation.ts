@@ -12,24 +12,24 @@ import { noteInnerCall } from './inner-calls.js';
 import { watchStream } from './protocol/watch.js';
 import { childScope, currentScope, parentContext, runInScope, type Scope } from './scope.js';
 
-/** Takes a result that may still be at work, ends the observation in due time, and returns what the caller gets. */
+/** Takes a result that may still be streaming, ends the observation when that ends, and returns the caller's value. */
 export type Finish = (result: unknown, observation: Observation) => unknown;
 
 /** The observations of calls and middleware that have not ended. `flush` waits for them. */
 export const openObservations = shared('open-observations', () => new Set<Observation>());
 
-/** What an observation starts inside of. Default for `context`: the one that is active in the scope. */
+/** The parent of an observation. `context` defaults to the one that is active in the scope. */
 interface Parent {
   readonly scope: Scope;
   readonly context?: Context;
 }
 
-/** Observers at work on a call, or on the part of it that is one middleware or one attempt. */
+/** The running observers of a call, or of one of its middleware or attempts. */
 export class Observation {
   readonly scope: Scope;
   readonly context: Context;
   readonly startedAt = systemClock.now();
-  /** Set once the call goes on only while the app reads a stream. */
+  /** Set once the call makes progress only while the app reads a stream. */
   stream: { readonly reading: boolean } | undefined;
   readonly #ctx: CallContext;
   readonly #call: Call;
@@ -97,7 +97,7 @@ export class Observation {
     }
   }
 
-  /** Runs `fn` inside, and ends with its result, unless `finish` is there to do that. */
+  /** Runs `fn` inside the observation and ends with its result, unless `finish` is given to do the ending. */
   async run<Result>(fn: () => Promise<Result>, finish?: Finish): Promise<Result> {
     try {
       const response = await this.enter(fn);
@@ -112,8 +112,8 @@ export class Observation {
 }
 
 /**
- * An SDK enforces its timeout by a plain abort, which looks like the app's own, so the adapter is asked. A run that fails
- * for a timeout says no more than that it was aborted, so it takes the ending of its latest model call.
+ * An SDK enforces its timeout with a plain abort, which looks like the app's own, so we ask the adapter. An agent run
+ * that times out only reports an abort, so it takes the ending of its latest model call.
  */
 function withTimeout(
   ending: Ending<unknown>,
@@ -131,7 +131,7 @@ function withTimeout(
   return result;
 }
 
-/** The observation begins at the first read, but under the parent that the stream was made under. */
+/** The observation starts at the first read, but under the parent that was active when the stream was created. */
 export function observeStream<Event>(
   observers: readonly Observer[],
   ctx: CallContext,
@@ -156,7 +156,7 @@ export function observeStream<Event>(
   });
 }
 
-/** An agent may yield anything. Only text, and a model's own events of text, count as its output. */
+/** An agent may yield anything. Only strings and text events count as its output. */
 function textOf(item: unknown): OutputEvent {
   const { type, text } = typeof item === 'string' ? { type: 'text', text: item } : Object(item);
   return { type: 'text', text: /^text/.test(String(type)) && typeof text === 'string' ? text : '' };

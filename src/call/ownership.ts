@@ -7,17 +7,17 @@ import type { Attempt, Call } from './call.js';
 import type { CallEventListener } from './listeners.js';
 import type { Source } from './report.js';
 
-/** The destination that stands for all tracers: however many chains open spans, one span carries the usage. */
+/** The single destination for all tracers. However many chains open spans, only one span carries the usage. */
 export const SPANS: object = shared('spans', () => ({}));
 
 /** The destinations that have counted an attempt. Kept only for a call with background work, where reports can overlap. */
 const countedBy = shared('counted-by', () => new WeakMap<Attempt, Set<object>>());
 
-/** What a call came to, for one destination. */
+/** The result of a call, for one destination. */
 export interface CallSummary {
   /** The attempts made since the claim. */
   attempts: Attempt[];
-  /** The requests to a provider that the destination has not heard of from an inner call. */
+  /** The provider requests that no inner call has reported to this destination. */
   owned: readonly Attempt[];
   /** An inner call has reported to the same destination. */
   delegated: boolean;
@@ -25,8 +25,9 @@ export interface CallSummary {
 }
 
 /**
- * Who owns a call. A request can pass several chains, as when an explicit chain's handler fetches. Each destination,
- * be it the spans or a recorder, hears of it once, from the innermost: that one saw what was really sent and served.
+ * Decides who reports a call. A request can pass through several chains, as when an explicit chain's handler calls
+ * `fetch`. Each destination (the tracer or a recorder) gets it once, from the innermost chain, which saw what was
+ * really sent and served.
  */
 export class Claim {
   readonly #call: Call;
@@ -34,7 +35,7 @@ export class Claim {
   readonly #firstAttempt: number;
   readonly #firstBackground: number;
 
-  /** Undefined if an observer further out in the same chain reports to this destination already. */
+  /** Returns undefined if an outer observer in the same chain already reports to this destination. */
   static take(call: Call, destination: object, listener: CallEventListener): Claim | undefined {
     return call.listeners.add(destination, listener) ? new Claim(call, destination) : undefined;
   }
@@ -46,7 +47,7 @@ export class Claim {
     this.#firstBackground = call.background.length;
   }
 
-  /** Whether no call further out reports to the same destination. */
+  /** Whether no outer call reports to the same destination. */
   get isOutermost(): boolean {
     for (let call = this.#call.outer?.call; call; call = call.outer?.call) {
       if (call.listeners.reportsTo(this.#destination)) return false;
@@ -54,7 +55,7 @@ export class Claim {
     return true;
   }
 
-  /** Lets go of the call. The summary waits for work that outlives it, since its tokens are spent all the same. */
+  /** Releases the call. The summary waits for any work that outlives the call, because its tokens are still spent. */
   release(report: (summary: CallSummary) => void): void {
     this.#call.listeners.remove(this.#destination);
     this.#summarize(report, this.#call.background.slice(this.#firstBackground));
@@ -80,11 +81,13 @@ export class Claim {
   }
 }
 
-/** The innermost attempts, which are those that reached a provider, but for those that `heardBy` has been told of. */
-export function requestsOf(attempts: readonly Attempt[], heardBy?: object): readonly Attempt[] {
+/**
+ * The innermost attempts, which are the ones that reached a provider. Excludes any already reported to `reportedTo`.
+ */
+export function requestsOf(attempts: readonly Attempt[], reportedTo?: object): readonly Attempt[] {
   if (attempts.every(({ inner }) => inner.length === 0)) return attempts;
   const ofCall = (call: Call) =>
-    heardBy && call.listeners.reportsTo(heardBy) ? [] : requestsOf(call.attempts, heardBy);
+    reportedTo && call.listeners.reportsTo(reportedTo) ? [] : requestsOf(call.attempts, reportedTo);
   return attempts.flatMap((attempt) => (attempt.inner.length === 0 ? attempt : attempt.inner.flatMap(ofCall)));
 }
 
@@ -94,7 +97,7 @@ function sourceOf(call: Call, attempts: readonly Attempt[]): Source {
   return inner ? sourceOf(inner, inner.attempts) : (call.stored?.source ?? 'middleware');
 }
 
-/** An attempt whose signal has aborted will report no more, even if its handler never returns. */
+/** An attempt whose signal has aborted will report nothing more, even if its handler never returns. */
 function whenEnded(attempts: Attempt[], then: () => void): void {
   const open = attempts.find(({ isOpen, ctx }) => isOpen && !ctx.signal?.aborted);
   if (!open) {
@@ -111,7 +114,7 @@ function whenEnded(attempts: Attempt[], then: () => void): void {
   });
 }
 
-/** The attempt that the call's ending came from. Where every fallback target has failed too, that is not the last. */
+/** The attempt that decided the call's ending. If every fallback target failed too, that is not the last attempt. */
 export function decidingAttempt(attempts: readonly Attempt[], ending: Ending<unknown>): Attempt | undefined {
   return (ending.status === 'error' && attempts.findLast(({ error }) => error === ending.error)) || attempts.at(-1);
 }

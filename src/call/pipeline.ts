@@ -13,7 +13,7 @@ type Filter = (each: AnyMiddleware) => boolean;
 interface WholeRun {
   /** The innermost middleware of every model call and tool call. */
   middleware?: AnyMiddleware;
-  /** Is told why a request that may be billed cannot pass that middleware. */
+  /** Called with the reason when a request that may be billed cannot pass through that middleware. */
   onBypass?(cause: string, scope: Scope): void;
 }
 
@@ -21,7 +21,7 @@ export const wholeRun = shared('whole-run', (): WholeRun => ({}));
 
 /** What a client, a chain or a wrapped function puts around each of its calls. */
 export class Pipeline {
-  /** With the observers of the hooks. */
+  /** Includes the observers for the hooks. */
   readonly #observers: readonly Observer[];
   readonly #middleware: readonly AnyMiddleware[];
   readonly #hooks: readonly Hooks[];
@@ -33,9 +33,9 @@ export class Pipeline {
   }
 
   /**
-   * Tracing and metrics come first, then the running agents' middleware, outermost agent first, and then the pipeline's
-   * own. So a client's cache, breaker or fallback sees the request that is really sent. A call that carries out an outer
-   * one gets nothing of the agents', since the outer one has had it.
+   * Tracing and metrics come first, then the running agents' middleware (outermost agent first), and then the
+   * pipeline's own. So a client's cache, breaker or fallback sees the request that is really sent. A call that is made
+   * for an outer call skips the agents' middleware, because that already ran on the outer call.
    */
   stepsFor(call: Call, stream: boolean, filter?: Filter): Steps {
     const steps = this.#listedSteps(call, stream, filter);
@@ -51,7 +51,7 @@ export class Pipeline {
     if (!agent) return { observers: this.#observers, middleware: own };
 
     const listed = applicable(gather(agent, (each) => middlewareOf(each, kind, stream) as AnyMiddleware[]));
-    const ofAgents = listed.filter((each) => !(own.includes(each) && prefersClientsPlace(each)));
+    const ofAgents = listed.filter((each) => !(own.includes(each) && prefersClientPosition(each)));
     if (ofAgents.length > 0) noteClientMiddleware(call, own);
     const hooks = kind === 'model' ? gather(agent, (each) => each.hooks) : [];
     const split = telemetryCountOf(own);
@@ -61,7 +61,7 @@ export class Pipeline {
     };
   }
 
-  /** A middleware that no model call in the scope may go around. */
+  /** A middleware that every model call in the scope must pass through, if there is one. */
   requiredIn(scope: Scope): AnyMiddleware | undefined {
     const agent = attemptIn(scope) ? undefined : scope.agent;
     const ofAgents = gather(agent, (each) => [false, true].flatMap((stream) => middlewareOf(each, 'model', stream)));
@@ -72,10 +72,11 @@ export class Pipeline {
 }
 
 /**
- * For a middleware that both an agent and the client list. In the client's place, a cache, a breaker or a limiter sees the
- * credential and the model that are really sent. A retry stays in the agent's, to see the errors of that agent's middleware.
+ * Decides where a middleware runs if both an agent and the client list it. In the client's position, a cache, breaker
+ * or limiter sees the credential and the model that are really sent. A retry stays in the agent's position, so that it
+ * sees the errors of that agent's middleware.
  */
-function prefersClientsPlace({ traits }: AnyMiddleware): boolean {
+function prefersClientPosition({ traits }: AnyMiddleware): boolean {
   return Boolean(traits?.runsOnce && !traits.retries);
 }
 

@@ -4,13 +4,13 @@ import type { CallContext } from '../core/types.js';
 /** Where an answer came from. */
 export type Source = 'provider' | 'cache' | 'coalesced' | 'replay' | 'middleware';
 
-/** The sources that are stores. `coalesced` is an equal call's request, which this call has shared. */
+/** The sources that are stores. `coalesced` means that the call shared an identical call's request. */
 export type StoredSource = Exclude<Source, 'provider' | 'middleware'>;
 
-/** What a provider has said of a request so far. */
+/** What a provider has reported about a request so far. */
 export type Report = Partial<Pick<LLMResponse, 'id' | 'model' | 'finishReason' | 'usage' | 'metadata'>>;
 
-/** Where a stream's own counts are missing, the usage with those estimated. The response's `usage` is never an estimate. */
+/** The estimated usage, if the stream's own counts are missing. The response's `usage` is never an estimate. */
 export function estimateIn(report: Report | undefined): Usage | undefined {
   return report?.metadata?.estimatedUsage as Usage | undefined;
 }
@@ -20,7 +20,7 @@ export function countedUsage(report: Report | undefined): Usage | undefined {
   return estimateIn(report) ?? report?.usage;
 }
 
-/** A copy of the response's figures, since middleware further out may change it in place. */
+/** A copy of the response's figures, because outer middleware may change the response in place. */
 export function reportOf({ id, model, finishReason, usage, metadata }: Report): Report {
   return { id, model, finishReason, usage: usage && { ...usage }, metadata: { ...metadata } };
 }

@@ -6,34 +6,36 @@ import type { RunningAgent } from '../core/subject.js';
 import type { Lifetime } from '../core/util/lifetime.js';
 import { shared } from '../core/util/shared.js';
 
-/** What is running around the current code. It travels apart from OTel's context, so that it works with no SDK. */
+/** What is running around the current code. It is separate from OTel's context, so that it works without an SDK. */
 export interface Scope {
-  /** Rises with each new scope. Of two that both claim the current code, the later is the inner. */
+  /** Increases with each new scope. If two scopes both claim the current code, the newer one is the inner. */
   readonly serial: number;
   /** Our innermost span. */
   readonly span: Span | undefined;
   /** The span that was active when the scope was made. */
   readonly outerSpan: Span | undefined;
   readonly agent: RunningAgent | undefined;
-  /** The inferred run that the running tool has joined. It has totals, but gives no call its name or middleware. */
+  /**
+   * The inferred run that the running tool has joined. It has totals, but calls do not get its name or any middleware.
+   */
   readonly inferredRun: RunningAgent | undefined;
   /** From `withAttributes`. */
   readonly attributes: Attributes | undefined;
-  /** Set in a model call's handler, and only there: a model call that starts here carries out that attempt. */
+  /** Set only inside a model call's handler. A model call that starts here is made for that attempt. */
   readonly attempt: Lifetime | undefined;
   /** The `Call` of the innermost tool that is running. */
   readonly tool: object | undefined;
   readonly capture: Capture | undefined;
 }
 
-/** Where a test wants all telemetry to go, in place of the app's tracer and recorders. */
+/** Where a test sends all telemetry, instead of the app's tracer and recorders. */
 export interface Capture {
-  /** Takes the prompt of each model call, by the id of its span, so that the span need not hold content. */
+  /** Collects each model call's prompt by span id, so that the span need not hold content. */
   readonly prompts?: Map<string, CapturedPromptPart[]>;
   readonly tracer: Tracer;
   /** A `MetricsRecorder`. */
   readonly recorder: object;
-  /** The test's `TelemetryOptions`, which come before the app's. */
+  /** The test's `TelemetryOptions`, which override the app's. */
   readonly options: Redacting;
   /** A `Layer` that every fetch wrapper adds, innermost, for calls under the capture. */
   readonly layer: object;
@@ -43,7 +45,10 @@ interface Redacting {
   readonly redact?: (text: string) => string;
 }
 
-/** The telemetry options of `instrument`. They fill in for agents, tools and explicit chains, so that one `redact` covers all. */
+/**
+ * The telemetry options of `instrument`. They are the defaults for agents, tools and explicit chains, so that one
+ * `redact` covers them all.
+ */
 export const appWide = shared('telemetry-options', () => ({ options: {} as Redacting }));
 
 const state = shared('scope', () => ({
@@ -73,7 +78,7 @@ export function currentScope(): Scope {
   return scope;
 }
 
-/** For a framework that only lets us listen: `find` says which of its scopes the current code runs in. */
+/** For a framework that only supports listeners: `find` returns the framework scope that the current code runs in. */
 export function addScopeFinder(find: () => Scope | undefined): () => void {
   state.finders.push(find);
   return () => {
@@ -84,7 +89,7 @@ export function addScopeFinder(find: () => Scope | undefined): () => void {
 export function childScope(parent: Scope, changes: Partial<Omit<Scope, 'serial' | 'outerSpan'>>): Scope {
   const { span, agent, inferredRun, attributes, attempt, tool, capture } = parent;
   const outerSpan = trace.getSpan(activeContext());
-  // On Node 20, a literal that begins with a spread is many times as slow.
+  // On Node 20, an object literal that begins with a spread is many times slower.
   return {
     serial: ++state.serial,
     span,
@@ -105,8 +110,8 @@ export function runInScope<T>(scope: Scope, context: Context, fn: () => T): T {
 }
 
 /**
- * The context for a span that starts now. That is OTel's active one, unless our span never became active: with no
- * context manager, or under a framework that we cannot wrap. Then the active span is still the one from before.
+ * The parent context for a span that starts now. That is OTel's active context, unless our span never became active
+ * (with no context manager, or under a framework that we cannot wrap). Then our span is set as the parent.
  */
 export function parentContext(scope: Scope): Context {
   const active = activeContext();

@@ -1,11 +1,11 @@
-/* A fallback target belongs to the attempts that are made under it. The call, and the rest of its context, stay the same. */
+/* A fallback target applies only to the attempts made under it. The call and the rest of its context stay the same. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { CallContext } from '../core/types.js';
 import { sharedSymbol } from '../core/util/shared.js';
 import type { Adapter, Route } from './adapter.js';
 
 export interface Target {
-  /** A context may be handed to another chain as its request, where the target means nothing. */
+  /** The call that the target belongs to, because a context may be passed to another chain as its request. */
   readonly call: object;
   /** Has the host, the format and the credential. */
   readonly adapter: Adapter;
@@ -22,8 +22,8 @@ export function targetOf(ctx: CallContext, call: object): Target | undefined {
 }
 
 /**
- * `callOf(ctx).http` and `.codec` are given no context, and a call may be at several targets at once, as when a
- * middleware races two attempts. So they go by the target that the current code runs under.
+ * `callOf(ctx).http` and `.codec` take no context, and a call may use several targets at once, as when a middleware
+ * races two attempts. So they use the target that the current code runs under.
  */
 const current = new AsyncLocalStorage<Target>();
 

@@ -9,9 +9,9 @@ const HELP = `Usage: spanchain <command>
 OpenTelemetry traces and metrics for LLM agent apps.
 
 Commands:
-  run [options] -- <command>  Run a Node command and draw its traces
+  run [options] -- <command>  Run a Node command and print its traces
   ui [file…]                  Start the live viewer, for saved runs and for OTLP
-  show <file>                 Draw a saved run, or export it as HTML
+  show <file>                 Print a saved run, or export it as HTML
   diff <before> <after>       Compare two saved runs, and gate on the change
   doctor                      Check the settings, the collector and the app's AI packages
   stack <folder>              Write a Jaeger and Grafana stack for Docker

@@ -65,7 +65,7 @@ const ALL_FLAGS = [...VIEWER_FLAGS, ...FLAGS];
 
 const HELP = `Usage: spanchain run [options] -- <command>
 
-Runs a Node command with spanchain preloaded, and draws its traces on stderr.
+Runs a Node command with spanchain preloaded, and prints its traces on stderr.
 
   spanchain run -- node agent.js
   spanchain run --ui -- npm run dev
@@ -138,7 +138,7 @@ async function runApp(program: string, programArgs: string[], settings: Settings
     return missing ? 127 : 126;
   }
   if (dropped)
-    console.error('\nspanchain: a sampler dropped spans, so what is drawn and saved is only part of the run.');
+    console.error('\nspanchain: a sampler dropped spans, so what is printed and saved is only part of the run.');
   else if (!called) console.error(noCallNotice(loaded === true));
   if (replayed) console.error(`\n${replayed.text}`);
   // A replay miss fails the command even if the app caught the error.

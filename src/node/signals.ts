@@ -9,8 +9,8 @@ const ON_POSIX: NodeJS.Signals[] = [...ON_WINDOWS, 'SIGHUP', 'SIGQUIT', 'SIGUSR2
 const ON_LINUX: NodeJS.Signals[] = IS_NODE && process.platform === 'linux' ? ['SIGIO', 'SIGPWR', 'SIGSTKFLT'] : [];
 
 /**
- * The signals that end a process by default, and that it is safe to listen for. Left out are those that report a crash,
- * and those of the CPU's timers and limits, which must stop a busy process that would never run a listener.
+ * The signals that end a process by default and are safe to listen for. Excludes crash signals, and CPU timer and limit
+ * signals, which must be able to stop a busy process that would never run a listener.
  */
 export const ENDING_SIGNALS = (process.platform === 'win32' ? ON_WINDOWS : [...ON_POSIX, ...ON_LINUX]).filter(
   (signal) => signal in constants.signals,

@@ -3,8 +3,8 @@ import { systemClock } from '../core/clock.js';
 const TICKS_PER_SECOND = 20;
 
 /**
- * Yields the seconds waited so far, until `signal` aborts. A tick counts the same however late it comes, so the time
- * in which this thread was busy or suspended is not held against a peer whose answer it could not read.
+ * Yields the seconds waited so far, until `signal` aborts. A late tick counts the same as any other, so time in which
+ * this thread was busy or suspended does not count against a peer whose response it could not read.
  */
 export async function* ticks(signal: AbortSignal): AsyncGenerator<number> {
   for (let count = 1; ; count++) {

@@ -78,7 +78,7 @@ test.concurrent('it knows every package in the tables of providers and framework
 test.concurrent('it says so when there is none', async (context) => {
   const { lines, stdout } = await doctor(context, ['zod'], { 'package.json': 'null' });
   expect(lines).toEqual([expect.stringContaining('No AI package that spanchain knows is installed')]);
-  expect(stdout).not.toContain('seen in full');
+  expect(stdout).not.toContain('fully traced');
 });
 
 test.concurrent("it judges LangChain's packages by the client that each has", async (context) => {

@@ -51,7 +51,7 @@ describe.concurrent('a whole run', () => {
       const model = createOpenAI().chat('gpt-4o-mini');
       console.log((await generateText({ model, prompt: 'Hi', tools: { email, refund }, stopWhen: stepCountIs(3) })).text);`;
     const { run, read } = await setUp(context, { 'app.js': app }, [calls, 'Done']);
-    expect((await run('--record run.replay')).stderr).toContain('A replay gives the result of email as plain JSON');
+    expect((await run('--record run.replay')).stderr).toContain('A replay returns the result of email as plain JSON');
     const { stdout, stderr } = await run('--replay run.replay');
     expect(stdout).toBe('Done\n');
     expect(stderr).toContain('Tools that did run: refund.');
@@ -219,7 +219,7 @@ describe.concurrent('a whole run', () => {
       [() => run('--live-from 2'), 'add --replay'],
       [() => run('--replay run.replay --live-from 0'), 'counted from 1'],
       [() => run('--replay run.replay --live-from 5'), 'ends with turn 3'],
-      [() => run('--replay old.replay --live-from 1'), 'needs the turns of one run'],
+      [() => run('--replay old.replay --live-from 1'), 'needs a recording of a single run'],
     ];
     for (const [attempt, message] of refusals) {
       expect(await attempt()).toMatchObject({ code: 2, stdout: '', stderr: expect.stringContaining(message) });

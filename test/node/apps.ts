@@ -69,7 +69,7 @@ export const linesOf = (stderr) => stderr.trimEnd().split('\n');
 
 /** The spans that these lines report as lost. The last line about a cause has its total. */
 export function lostSpans(stderr) {
-  const counts = stderr.matchAll(/(?:\((.*?)\)\..*Lost so far|lost in all): ([\d,]+) spans?(?:.*\((.*)\))?/g);
+  const counts = stderr.matchAll(/(?:\((.*?)\)\..*Lost so far|lost in total): ([\d,]+) spans?(?:.*\((.*)\))?/g);
   const byReason = new Map([...counts].map(([, before, count, after]) => [before ?? after, count.replaceAll(',', '')]));
   return [...byReason.values()].reduce((sum, count) => sum + Number(count), 0);
 }

@@ -103,7 +103,9 @@ describe.concurrent('what is lost is counted, and said once with its remedy', ()
       env: { ...env, OTEL_BSP_MAX_EXPORT_BATCH_SIZE: '10' },
     });
     expect(linesOf(stderr)).toEqual([
-      expect.stringMatching(/rejected a part: too old\)\. Check .* Lost so far: 6 spans and 1 metric point\.$/),
+      expect.stringMatching(
+        /rejected some of the data: too old\)\. Check .* Lost so far: 6 spans and 1 metric point\.$/,
+      ),
     ]);
   });
 

@@ -67,7 +67,7 @@ describe.concurrent('a collector in trouble', () => {
     const env = { OTEL_EXPORTER_OTLP_ENDPOINT: await deadEndpoint(), ...limits, ...NO_METRICS };
     expect(linesOf((await runNode(toolApp(source), { env })).stderr)).toEqual([
       expect.stringMatching(/\(ECONNREFUSED\)\. Check .* Lost so far: 5 spans\.$/),
-      'spanchain: lost in all: 8 spans (ECONNREFUSED).',
+      'spanchain: lost in total: 8 spans (ECONNREFUSED).',
     ]);
   });
 

@@ -1,6 +1,6 @@
 /*
- * One command of the AWS client, on the path of a fetched call. Where that path would call fetch, the request goes
- * through the rest of the SDK's own stack. What it would give the app goes to the SDK's deserializer.
+ * Runs one AWS client command through the same code as a `fetch` call. Where that code would call `fetch`, the request
+ * goes through the rest of the SDK's stack. The response that it would return goes to the SDK's deserializer.
  */
 import { attemptIn } from '../../call/call.js';
 import { currentScope, parentContext, runInScope } from '../../call/scope.js';
@@ -22,7 +22,7 @@ import {
 
 const planIn = planner({ layers: [], global: true });
 
-/** It stands for the credentials in the keys of a cache. The signature comes later. */
+/** Represents the credentials in cache keys, because the request is not signed yet. */
 const IDENTITY = 'authorization';
 
 export async function runCommand(next: Handler, context: Context, args: Arguments): Promise<Result> {
@@ -40,7 +40,7 @@ export async function runCommand(next: Handler, context: Context, args: Argument
       trips.push(trip);
       return trip.reply;
     };
-    // A second time, this is called from within the first call's attempt.
+    // The second time, this is called from inside the first call's attempt, so restore the original scope.
     return runInScope(scope, parent, () => fetchModel(send, request, plan, scope));
   };
   try {
@@ -49,7 +49,7 @@ export async function runCommand(next: Handler, context: Context, args: Argument
       trips.findLast((each) => each.canGive(reply)) ?? new RoundTrip(next, args, { retries: false, answer: reply });
     return cancelAtBreak(await trip.finish(reply, request.signal, () => ask(false)));
   } catch (error) {
-    // The SDK has an error of its own for an abort, and sends nothing to make it.
+    // Let the SDK throw its own abort error. It sends nothing once the signal has aborted.
     if (request.signal?.aborted && error === request.signal.reason) return await next(args);
     throw error;
   } finally {
@@ -80,7 +80,7 @@ async function recognise(plan: Plan, sent: HttpRequest, context: Context): Promi
   });
 }
 
-/** The command's arguments, with the request as a middleware has left it. */
+/** The command's arguments, with any edits that a middleware made to the request. */
 function sentAs(args: Arguments, url: URL, init: RequestInit): Arguments {
   const original = args.request;
   const headers = Object.fromEntries([...new Headers(init.headers)].filter(([name]) => name !== IDENTITY));
@@ -95,7 +95,7 @@ function cancelAtBreak({ result, cancel }: { result: Result; cancel(): void }): 
   const { output = {} } = result;
   const field = ['stream', 'body'].find((name) => Symbol.asyncIterator in Object(output[name]));
   if (!field) return result;
-  // At a `break` the SDK leaves the body as it is, and the span and a limiter's slot would stay open.
+  // After a `break` the SDK does not cancel the body, so the span and a limiter's slot would stay open.
   const events = output[field] as AsyncIterable<unknown>;
   output[field] = {
     async *[Symbol.asyncIterator]() {

@@ -3,8 +3,8 @@ import type { Client, Context, Handler } from './smithy.js';
 import { holdBackRetries, intercept, letAttemptsAbort } from './stack-middleware.js';
 
 /**
- * Gives a Bedrock runtime client's model calls, which do not pass through `fetch`, their spans, metrics and
- * middleware. Returns the client.
+ * Adds spans, metrics and middleware to a Bedrock runtime client, whose calls do not go through `fetch`. Returns the
+ * client.
  *
  * @example
  * const bedrock = instrumentBedrock(new BedrockRuntimeClient({ region: 'us-east-1' }));
@@ -14,7 +14,7 @@ export function instrumentBedrock<T extends object>(client: T): T {
   if (typeof stack?.add !== 'function') {
     throw invalid('instrumentBedrock: the argument', 'a BedrockRuntimeClient', client);
   }
-  // The request is whole by now. The SDK's retries and its signing come after.
+  // By this step the request is complete. The SDK's retries and signing come later.
   stack.add(callModel, { step: 'build', priority: 'low', name: 'spanchain', override: true });
   stack.add(holdBackRetries, { step: 'deserialize', priority: 'high', name: 'spanchainRetries', override: true });
   stack.add(intercept, { step: 'deserialize', priority: 'low', name: 'spanchainReply', override: true });

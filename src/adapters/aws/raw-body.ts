@@ -2,11 +2,11 @@ import { MessageSplitter } from '../../wire/formats/bedrock/message-splitter.js'
 import { bodyStream } from '../fetch/reply/body-stream.js';
 import { type HttpResponse, plainHeaders } from './smithy.js';
 
-/** The body that the SDK's HTTP handler gives: a Node stream, a web stream, or the bytes themselves. */
+/** The body that the SDK's HTTP handler returns: a Node stream, a web stream, or the bytes themselves. */
 export class RawBody {
   readonly #response: HttpResponse;
   readonly #chunks: AsyncIterator<Uint8Array>;
-  /** One message a read, so that a stream which the app leaves is known to be left. */
+  /** Yields one message per read, so that we can tell when the app stops reading. */
   readonly #splitter: MessageSplitter | undefined;
   readonly #ready: Uint8Array[] = [];
   #failure: { error: unknown } | undefined;
@@ -19,7 +19,7 @@ export class RawBody {
     this.#splitter = headers['content-type']?.includes('eventstream') ? new MessageSplitter() : undefined;
   }
 
-  /** With `bytes` in place of the body, if they are given. */
+  /** If `bytes` is given, it replaces the body. */
   toResponse(bytes?: Uint8Array): Response {
     const { statusCode: status, headers, body } = this.#response;
     const cancel = () => {
@@ -33,7 +33,7 @@ export class RawBody {
     });
   }
 
-  /** Ends, or fails, as the body does. */
+  /** Reads the body to its end, and throws if the body fails. */
   async drain(): Promise<undefined> {
     while (await this.#read());
     if (this.#failure) throw this.#failure.error;

@@ -7,16 +7,16 @@ interface Options {
   /** Whether the SDK may try again by itself. */
   retries: boolean;
   signal?: AbortSignal | null;
-  /** A reply that is there already, from a cache say. No request is sent. */
+  /** An existing response, from a cache say. No request is sent. */
   answer?: Response;
 }
 
 /**
- * One request's way through the SDK's retries, signing and HTTP handler. It stops before the deserializer with the raw
- * reply, and goes on with the one that has come out of the chain.
+ * One request's trip through the SDK's retries, signing and HTTP handler. It pauses before the deserializer with the
+ * raw response, and resumes with the response that came out of the chain.
  */
 export class RoundTrip {
-  /** The raw reply, as fetch would give it. */
+  /** The raw response, as `fetch` would return it. */
   readonly reply: Promise<Response>;
   readonly #options: Options;
   readonly #result: Promise<Result>;
@@ -24,11 +24,11 @@ export class RoundTrip {
   #onReply: (reply: Response) => void = () => {};
   #resume: (response: HttpResponse | undefined) => void = () => {};
   readonly #resumed = new Promise<HttpResponse | undefined>((resolve) => (this.#resume = resolve));
-  /** The reply that the round trip has stopped with. */
+  /** The response at which the round trip is paused. */
   #held: { response: HttpResponse; body: RawBody } | undefined;
-  /** The latest error reply, which the SDK has had as well. */
+  /** The latest error response, which the SDK has also seen. */
   #errorReply: Response | undefined;
-  /** The reply that the SDK has been given to read. */
+  /** The response that the SDK was given to read. */
   #given: { reply: Response; cancel(): unknown } | undefined;
   #again: (() => Promise<HttpResponse>) | undefined;
   #heldBack: { error: unknown } | undefined;
@@ -47,15 +47,15 @@ export class RoundTrip {
     if (options.answer) this.reply.catch(() => {});
   }
 
-  /** Whether `finish` can give the SDK's result or error for this reply. */
+  /** Whether `finish` can produce the SDK's result or error for this response. */
   canGive(reply: Response): boolean {
     const errorKey = ({ status, headers }: Response) => `${status} ${headers.get('x-amzn-errortype')}`;
     return this.#errorReply ? errorKey(this.#errorReply) === errorKey(reply) : this.#held !== undefined;
   }
 
   /**
-   * Has the SDK read the reply. If it then wants another, as after an exception in a stream's first event, it gets that
-   * from `again`. `cancel` cancels what is left of the body.
+   * Lets the SDK read the response. If it then retries, as after an exception in a stream's first event, it gets the
+   * next response from `again`. `cancel` cancels the rest of the body.
    */
   async finish(reply: Response, signal: AbortSignal | undefined, again: () => Promise<Response>) {
     const response = this.#forSdk(reply, signal);
@@ -72,7 +72,7 @@ export class RoundTrip {
       try {
         return (await reader.read()).value;
       } catch (error) {
-        // After an abort the app sees what the SDK's own connection does, which under HTTP/2 is simply to end.
+        // After an abort, the app sees whatever the SDK's own connection does. Under HTTP/2, the body just ends.
         if (signal?.aborted && this.#held) return this.#held.body.drain();
         throw error;
       }
@@ -84,7 +84,7 @@ export class RoundTrip {
     return copyWith<HttpResponse>(response, { ...fields, body: bodyStream({ read, cancel }, undefined) });
   }
 
-  /** Ends a round trip that the app's reply has no need of. Whoever reads its raw reply still can. */
+  /** Ends a round trip that the app's response does not use. Its raw response can still be read. */
   dismiss(): void {
     this.#resume(undefined);
   }
@@ -111,7 +111,9 @@ export class RoundTrip {
     return { response };
   }
 
-  /** The SDK tries again only after the errors that it knows. It must see a 403, from which it corrects its clock. */
+  /**
+   * Hides a final error, since the SDK retries only errors that it recognises. It must see a 403, to correct its clock.
+   */
   hideFromRetries(error: unknown): unknown {
     const { status, headers } = this.#given?.reply ?? {};
     const isFinal = !this.#options.retries || headers?.get('x-should-retry') === 'false';

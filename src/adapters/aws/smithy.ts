@@ -43,7 +43,7 @@ export interface Client {
   middlewareStack?: { add?(middleware: (next: Handler, context: Context) => Handler, options: object): void };
 }
 
-/** A copy of the same class, since the SDK's middleware pass over a request or a response of any other. */
+/** A copy of the same class, because the SDK's middleware skip requests and responses of any other class. */
 export function copyWith<T extends object>(original: T, fields: Partial<T>): T {
   return Object.assign(Object.create(Object.getPrototypeOf(original)), original, fields);
 }

@@ -1,4 +1,4 @@
-/** Where a round trip meets the SDK on its way. A request that belongs to none goes by untouched. */
+/** The SDK middleware through which a round trip intercepts its request. Other requests pass through untouched. */
 import type { Arguments, Handler, RequestHandler, Result } from './smithy.js';
 
 interface RoundTrip {
@@ -27,7 +27,7 @@ export function holdBackRetries(next: Handler): Handler {
 
 const wrapped = new WeakSet<RequestHandler>();
 
-/** The SDK gives its HTTP handler one signal for the whole command, and a timeout must end a single attempt. */
+/** The SDK gives its HTTP handler one signal for the whole command, but a timeout must abort a single attempt. */
 export function letAttemptsAbort(handler: RequestHandler): void {
   if (wrapped.has(handler)) return;
   wrapped.add(handler);

@@ -9,7 +9,7 @@ import { mergeTelemetryOptions, recordersOf, type TelemetryOptions } from '../..
 import { spanObserver } from '../../telemetry/spans/span-observer.js';
 import type { Layer } from './options.js';
 
-/** Outermost first. The list is replaced and never changed, so that what is derived from it can be kept. */
+/** Outermost first. The list is replaced and never mutated, so that values derived from it can be cached. */
 const installed = shared('layers', () => ({ layers: [] as readonly Layer[] }));
 
 export function installedLayers(): readonly Layer[] {
@@ -21,7 +21,7 @@ export function setInstalledLayers(layers: readonly Layer[]): void {
   appWide.options = telemetryOf(layers);
 }
 
-/** An outer layer's option wins, but every layer's recorders are served. */
+/** An outer layer's option wins, but every layer's recorders are used. */
 export function telemetryOf(layers: readonly Layer[]): TelemetryOptions {
   const merged = layers.reduce<TelemetryOptions>((near, { telemetry }) => mergeTelemetryOptions(near, telemetry), {});
   if (merged.recorder === undefined) return merged;
@@ -31,7 +31,7 @@ export function telemetryOf(layers: readonly Layer[]): TelemetryOptions {
 /** Tracing and metrics as `instrument` has set them up, for calls that do not pass through fetch. */
 export const APP_OBSERVERS: readonly Observer[] = [spanObserver({}), metricsObserver({})];
 
-/** Never rejects. The registered meter provider is left to whoever started it: its retries could hold the process. */
+/** Never rejects. It skips the registered meter provider, whose retries could keep the process alive. */
 export async function flushRecorders(): Promise<void> {
   const flushes = (recordersOf(appWide.options as TelemetryOptions) ?? [])
     .filter((recorder) => destinationOf(recorder) !== registered().metrics)

@@ -20,18 +20,18 @@ export interface InstrumentOptions extends TracingOptions, MetricsOptions {
   /** Runs on every model call, inside tracing and metrics. The first in the list is outermost. */
   middleware?: readonly ModelMiddleware[];
   hooks?: Hooks;
-  /** Wire formats of your own. They come before the built-in ones. */
+  /** Your own wire formats. They take precedence over the built-in ones. */
   formats?: readonly Format<never, never>[];
-  /** The provider behind each host of your own: `{ 'llm.example.com': 'openai' }`. A host may have a port. */
+  /** The provider behind each of your own hosts: `{ 'llm.example.com': 'openai' }`. A host may include a port. */
   gateways?: Record<string, string>;
   /** A request whose URL contains one of these strings, or matches one of these patterns, passes untouched. */
   exclude?: readonly (string | RegExp)[];
   /**
-   * Asks for the usage of OpenAI chat streams where the app has not, and keeps the extra chunk from the app. Some
-   * compatible servers refuse such a request. Default: only at hosts that are known to accept it.
+   * Requests usage for OpenAI chat streams if the app has not, and hides the extra chunk from the app. Some compatible
+   * servers reject such a request. Default: only for hosts that are known to accept it.
    */
   streamUsage?: boolean;
-  /** Sends `traceparent`, and what else the app's propagator writes, to the provider. Default: off. */
+  /** Sends `traceparent`, and any other headers of the app's propagator, to the provider. Default: off. */
   propagate?: boolean;
 }
 
@@ -47,7 +47,7 @@ export interface Layer {
   readonly propagate: boolean | undefined;
 }
 
-/** Until there is a format of the user's, one quick test of a URL is enough to let most requests pass. */
+/** While there are no user formats, one fast URL check is enough to let most requests pass. */
 export const ownFormats = shared('own-formats', () => ({ exist: false }));
 
 const OWN_OPTIONS = ['middleware', 'hooks', 'formats', 'gateways', 'exclude', 'streamUsage', 'propagate'] as const;
@@ -88,7 +88,7 @@ export function layerOf(owner: string, options: InstrumentOptions): Layer {
 
 function checkFormat(name: string, format: Format): Route {
   const { route, provider, operation, readRequest, readResponse } = record(name, format);
-  // An instance of a class may have fields of its own.
+  // A class instance may have extra fields, so only plain objects are checked for unknown options.
   if (format.constructor === Object) knownOptions(name, format, ['route', 'provider', 'operation', ...FORMAT_METHODS]);
   if (!(route instanceof RegExp) && !nonBlank(`${name}.route`, route).trim().startsWith('/')) {
     throw invalid(`${name}.route`, "the end of a path, such as '/v1/generate', or a pattern", route);
@@ -102,7 +102,7 @@ function checkFormat(name: string, format: Format): Route {
   return routeOf(format);
 }
 
-/** People paste a base URL as readily as a host. */
+/** Accepts a base URL as well as a host, since people often paste one. */
 function hostOf(name: string, typed: string): string {
   const url = typed.includes('://') ? typed : `https://${typed.trim()}`;
   if (!URL.canParse(url) || url.includes('*')) throw invalid(name, 'a host such as llm.example.com:8443', typed);

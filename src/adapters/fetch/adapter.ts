@@ -15,7 +15,7 @@ import { noteModelCall } from '../unread/model-hosts.js';
 import { awaitJobOf } from './background-jobs.js';
 import type { Plan } from './plan.js';
 import { packRawFailure, unpackRawFailure } from './reply/failures.js';
-import type { Reply } from './reply/reply.js';
+import type { WholeReply } from './reply/reply.js';
 import { WholeReplies } from './reply/whole-replies.js';
 import { DecodedRequest } from './request/context.js';
 import { identityOf } from './request/identity.js';
@@ -24,25 +24,25 @@ import { askingByDefault, hintAtMissingUsage } from './stream/added-usage.js';
 import { eventsOf, piecesOf } from './stream/pieces.js';
 import type { Piece } from './stream/writer.js';
 
-/** The app's request starts a call in its scope. The request to a fallback target belongs to the call that has failed. */
+/** The app's request starts a new call in its scope. A request to a fallback target belongs to the call that failed. */
 type Start = { scope: Scope; startedAt?: number } | { call: Call };
 
-/** The requests of one model call to one host, in one format. It gives stores the provider's own bytes to keep. */
+/** The requests of one model call to one host, in one format. Stores get the provider's own bytes from it. */
 export class FetchAdapter implements Adapter {
-  /** As it was before any middleware changed it. */
+  /** The request before any middleware changed it. */
   readonly original: ModelRequest;
   readonly plan: Plan;
   readonly call: Call;
   /** Whether a middleware may look into the answer or change it. */
   readonly readsOutput: boolean;
-  /** Undefined if a transport sends the request, and we only look on. */
+  /** Undefined if a transport sends the request, and we only observe it. */
   readonly #fetch: Fetch | undefined;
   #skipped: readonly AnyMiddleware[] = [];
   readonly #decoded: DecodedRequest;
   #replies: WholeReplies | undefined;
 
   constructor(fetch: Fetch | undefined, request: ModelRequest, plan: Plan, start: Start) {
-    // Also for a call that a store will answer: under a replay, the host's unread routes must not be sent to.
+    // Do this even if a store will answer, so that a replay also blocks requests to this host's unread routes.
     noteModelCall(request.url);
     this.#fetch = fetch;
     this.call = 'call' in start ? start.call : this.#newCall(request, plan, start.scope, start.startedAt);
@@ -76,7 +76,7 @@ export class FetchAdapter implements Adapter {
     return this.#decoded.addFieldsTo(ctx);
   }
 
-  /** How the call's attempts make another request, by default with the app's own fetch. */
+  /** Routes the call's attempts to a different request, sent by default with the app's own `fetch`. */
   routeTo(request: ModelRequest, fetch = this.#fetch): Pick<Route, 'adapter' | 'contextOf'> {
     const adapter = new FetchAdapter(fetch, request, this.plan, { call: this.call });
     const contextOf = (ctx: CallContext) =>
@@ -112,7 +112,7 @@ export class FetchAdapter implements Adapter {
   get codec(): ResultCodec {
     return {
       pack: async (ctx, next) => this.replies.write(await next(ctx)),
-      unpack: (packed) => this.replies.read(packed as Reply),
+      unpack: (packed) => this.replies.read(packed as WholeReply),
       packStream: (ctx, next) => piecesOf(this, ctx, next),
       unpackStream: (ctx, pieces) => eventsOf(this, ctx, () => pieces as AsyncIterable<Piece>),
       packFailure: packRawFailure,
@@ -140,12 +140,12 @@ export class FetchAdapter implements Adapter {
     return this.call.steps.middleware.length > 0 ? this.#decoded.requestOf(ctx) : this.original;
   }
 
-  /** A middleware that builds a context from nothing does not mean to make the call deaf to the app's abort. */
+  /** Falls back to the app's signal, so that a context built from scratch by a middleware still honours an abort. */
   signalOf({ ctx }: Attempt): AbortSignal | undefined {
     return ctx.signal ?? this.original.signal;
   }
 
-  /** The one place where a request leaves. */
+  /** The only place where a request is sent. */
   async send(attempt: Attempt): Promise<Response> {
     const request = askingByDefault(attempt.request as ModelRequest, this.plan);
     const [input, init] = request.args;
@@ -167,7 +167,7 @@ export class FetchAdapter implements Adapter {
       attempt.onEnd(() => hintAtMissingUsage(attempt, request, this.plan, this.#fetch !== undefined));
   }
 
-  /** It keeps the headers alone, so that a response which the app has dropped can be collected. */
+  /** Keeps only the headers, so that a response that the app has dropped can be garbage-collected. */
   noteReply(attempt: Attempt, status: number, headers: Headers): void {
     attempt.receiveHeaders({ status, headers }, () => readQuotas((name) => headers.get(name) ?? undefined, Date.now()));
   }

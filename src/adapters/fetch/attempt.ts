@@ -1,4 +1,4 @@
-/* The end of a fetched call's chain: one request to the provider. Each failure comes out as a `ProviderError`. */
+/* The end of a `fetch` call's chain: one request to the provider. Every failure is thrown as a `ProviderError`. */
 
 import type { Attempt } from '../../call/call.js';
 import { within } from '../../core/clock.js';
@@ -13,7 +13,7 @@ import { framingOf } from './stream/framing.js';
 import { eventsOf } from './stream/pieces.js';
 import type { Piece } from './stream/writer.js';
 
-/** How long we wait for the end of the body after the last frame. A body read to its end leaves a connection to reuse. */
+/** How long we wait for the body to end after the last frame. Reading it to the end lets the connection be reused. */
 const LINGER_SECONDS = 0.25;
 
 export async function askProvider(attempt: Attempt): Promise<LLMResponse> {
@@ -38,7 +38,7 @@ async function readWhole(fetched: FetchAdapter, attempt: Attempt, response: Resp
   return fetched.replies.read(replyOf(head, body), attempt);
 }
 
-/** Half the cost of `arrayBuffer()`. */
+/** This takes half the time of `arrayBuffer()`. */
 async function bytesOf(response: Response): Promise<Buffer> {
   if (!(response.body instanceof ReadableStream)) return Buffer.from(await response.arrayBuffer());
   const reader = response.body.getReader();

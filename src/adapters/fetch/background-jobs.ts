@@ -14,11 +14,11 @@ import { downloadBody } from './reply/whole-body.js';
 import type { ModelRequest } from './request/request.js';
 import { StreamFollower } from './stream/follower.js';
 
-/** The jobs that have not been seen to end, by the URL at which each is polled. */
+/** The jobs that we have not seen end, by their polling URL. */
 const jobs = shared('background-jobs', () => new Map<string, Job>());
 
 /** Past this many, the oldest job's call ends without its usage. */
-const MOST_JOBS = 10_000;
+const MAX_JOBS = 10_000;
 
 class Job implements Abandonable {
   idleSweeps: number | undefined = 0;
@@ -33,12 +33,12 @@ class Job implements Abandonable {
     this.#url = url;
     this.#work = work;
     jobs.get(url)?.abandon();
-    if (jobs.size >= MOST_JOBS) jobs.values().next().value?.abandon();
+    if (jobs.size >= MAX_JOBS) jobs.values().next().value?.abandon();
     jobs.set(url, this);
     track(this);
   }
 
-  /** The app gets the same bytes, in a response of its own. */
+  /** The app gets the same bytes, in a new response. */
   follow(poll: Response): Response {
     if (!poll.ok || !poll.body) return poll;
     this.idleSweeps = undefined;
@@ -75,13 +75,13 @@ class Job implements Abandonable {
   }
 }
 
-/** Is called as the request leaves. */
+/** Called when the request is sent. */
 export function awaitJobOf(attempt: Attempt): void {
   const work = attempt.call.addBackgroundWork();
   attempt.onEnd(() => {
     const { id, finishReason } = attempt.report() ?? {};
     const { origin, pathname } = (attempt.request as ModelRequest).url;
-    // A stream that breaks or is left does not stop the job.
+    // The job keeps running even if its stream breaks or is abandoned.
     if (id && !finishReason) new Job(`${origin}${pathname.replace(/\/$/, '')}/${id}`, attempt, work);
     else work.end();
   });
@@ -89,14 +89,14 @@ export function awaitJobOf(attempt: Attempt): void {
 
 export const hasJobs = (): boolean => jobs.size > 0;
 
-/** Sends a request, and reads along if it polls or cancels a job that a call is waiting for. */
+/** Sends a request, and observes the response if it polls or cancels a job that a call is waiting for. */
 export function sendPoll(href: string, send: () => Promise<Response>): Promise<Response> | undefined {
   const url = URL.parse(href);
   const job = url && jobs.get(url.origin + url.pathname.replace(/(?:[/:]cancel)?\/?$/, ''));
   return job ? send().then((poll) => guard('reading a poll', () => job.follow(poll)) ?? poll) : undefined;
 }
 
-/** For a function that is about to be frozen. Jobs under another trace belong to other requests, and go on. */
+/** Called before a serverless function is frozen. Jobs in other traces belong to other requests, and keep waiting. */
 export function endJobs(active: Context): void {
   const traceId = trace.getSpanContext(active)?.traceId;
   for (const job of [...jobs.values()]) {

@@ -6,17 +6,17 @@ import type { Ending, RequestContext } from '../../core/types.js';
 import type { Failure, Header } from '../../wire/format.js';
 import type { FetchAdapter } from './adapter.js';
 import { connectionError, providerError } from './reply/failures.js';
-import { decodeReply, emptyResponse, NOT_WHOLE } from './reply/reply.js';
+import { decodeReply, emptyResponse, INCOMPLETE_JSON } from './reply/reply.js';
 import { StreamFollower } from './stream/follower.js';
 
-/** A streamed reply that we read along with. */
+/** A streamed response that we observe as the app reads it. */
 export interface ObservedStream {
   readonly end: StreamEnd<LLMResponse>;
-  /** Takes the next text of server-sent events. The call ends once nothing that counts can follow. */
+  /** Takes the next text of server-sent events. The call ends once nothing relevant can follow. */
   feed(text: string, isLast?: boolean): void;
 }
 
-/** A model call that no middleware runs on. Whoever carries it, fetch or a transport below that, shows it the reply. */
+/** A model call that no middleware runs on. `fetch` or a lower transport feeds the response to it. */
 export class ObservedCall {
   readonly #adapter: FetchAdapter;
   readonly #open: OpenCall;
@@ -27,7 +27,7 @@ export class ObservedCall {
     this.#open = openCall(adapter.call, ctx);
   }
 
-  /** The attempt starts when it is first asked for. A call that is refused before it is sent has none. */
+  /** The attempt starts on first access. A call that is refused before it is sent has no attempt. */
   get started(): OpenAttempt {
     this.#started ??= this.#open.startAttempt();
     return this.#started;
@@ -44,11 +44,11 @@ export class ObservedCall {
     return isOk && endpoint.format.stream !== undefined && (facts.stream || !!contentType?.includes('event-stream'));
   }
 
-  /** `content` is as `contentOf` gives it, and may be only the start of a body that the app has cancelled. */
+  /** `content` is from `contentOf`. It may be only the start of the body, if the app cancelled. */
   endWithBody(status: number, header: Header, content: unknown, isCancelled = false): void {
     const { response, failure } = decodeReply(this.#adapter.original.endpoint.format, status, header, content);
     if (response) this.#attempt.receiveResponse(response, failure !== undefined);
-    const isCutShort = isCancelled && !response && (!failure || failure === NOT_WHOLE);
+    const isCutShort = isCancelled && !response && (!failure || failure === INCOMPLETE_JSON);
     this.end(isCutShort ? CANCELLED : endingOf(failure, response ?? emptyResponse()));
   }
 
@@ -70,7 +70,7 @@ export class ObservedCall {
     return { end, feed };
   }
 
-  /** How the call ends if the connection fails with this error, which at an abort is the signal's doing. */
+  /** How the call ends if the connection fails with this error. After an abort, the signal decides. */
   endingOfBreak(error: unknown): Ending<never> {
     const { signal } = this.#adapter.original;
     return endingOfError(connectionError(error, signal), signal);

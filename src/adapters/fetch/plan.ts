@@ -19,23 +19,23 @@ import { type Layer, ownFormats } from '../config/options.js';
 import { abortObserver } from '../sdks/timeouts.js';
 import { hasServedModel, isUnderModelBaseUrl } from '../unread/model-hosts.js';
 
-/** What a URL says of a call. */
+/** What a URL tells us about a model call. */
 export interface Endpoint {
   readonly url: URL;
   readonly format: WireFormat;
-  /** Undefined for a host that nobody has named. */
+  /** Undefined for a host that is neither a known provider nor a gateway. */
   readonly provider: string | undefined;
   readonly server: Server;
-  /** It is a fallback target with a key of its own. */
+  /** True for a fallback target that has its own API key. */
   readonly hasOwnCredential?: boolean;
 }
 
-/** What some layers together do with a model call. It is worked out once, not for each call. */
+/** The combined configuration of some layers. It is computed once, not for each call. */
 export class Plan {
   readonly layers: readonly Layer[];
   readonly pipeline: Pipeline;
   readonly unreadObserver: (request: UnreadRequest) => Observer;
-  /** Undefined if it is left to what the host is known to accept. */
+  /** Undefined means that it depends on what the host is known to accept. */
   readonly streamUsage: boolean | undefined;
   readonly propagate: boolean;
   readonly #explains: boolean;
@@ -62,7 +62,10 @@ export class Plan {
     this.#exclude = layers.flatMap((layer) => layer.exclude);
   }
 
-  /** A quick test that spares most other requests all further work. False only for one that is neither read nor counted. */
+  /**
+   * A fast check that lets most other requests skip all further work. False only if the request is neither read nor
+   * counted.
+   */
   mayConcern(href: string): boolean {
     if (this.layers.length === 0) return false;
     if (ownFormats.exist || mayBeModelCall(href)) return true;
@@ -82,8 +85,8 @@ export class Plan {
   }
 
   /**
-   * For a request that no format reads: how to count it, if it goes to a model's host and may be billed. Without `headers`
-   * the host is known to be a model's. A request in the handler of an explicit chain is accounted for by that chain.
+   * Describes a request that no format reads, if it goes to a model host and may be billed. If `headers` is omitted,
+   * the host is known to be a model host. A request in an explicit chain's handler is counted by that chain instead.
    */
   unreadAt(
     href: string,
@@ -99,7 +102,9 @@ export class Plan {
     return { method, host: url.host, server: serverOf(url), route: routeTemplateOf(url), provider };
   }
 
-  /** Undefined if the URL is excluded, or is no model's. A promise says that some code for it is being loaded: ask again. */
+  /**
+   * Undefined if the URL is excluded or is not a model route. A promise means that code is loading: ask again after it.
+   */
   endpointOf(href: string): Endpoint | Promise<unknown> | undefined {
     const endpoint = this.#endpoints.get(href) ?? this.#find(href);
     return (endpoint && this.#explains && loadExplain()) || endpoint || undefined;

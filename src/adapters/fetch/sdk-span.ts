@@ -3,10 +3,10 @@ import { warnOnce } from '../../core/diagnostics.js';
 import { activeContext } from '../../core/otel.js';
 import { keepUsageOffAnthropicSpan } from '../sdks/anthropic/own-span.js';
 
-/** By the scope of its span, each instrumentation that records our `gen_ai.client.*` metrics too. */
+/** Matches the scopes of the instrumentations that also record the `gen_ai.client.*` metrics. */
 const SAME_METRICS = /^@opentelemetry\/instrumentation-(openai|aws-sdk)$/;
 
-/** An SDK or another instrumentation may have a span of its own around the request, and count its tokens too. */
+/** An SDK or another instrumentation may have its own span around the request, and count the tokens too. */
 export function preventDoubleCount(): void {
   const span: (Span & { instrumentationScope?: { name: string } }) | undefined = trace.getSpan(activeContext());
   const scope = span?.instrumentationScope?.name;

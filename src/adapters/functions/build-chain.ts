@@ -50,7 +50,7 @@ export function buildChain(
   };
 }
 
-/** The streaming twin of `buildChain`. Nothing runs until the stream is read. */
+/** The streaming version of `buildChain`. Nothing runs until the stream is read. */
 export function buildStreamChain(
   middleware: readonly ModelMiddleware[],
   handler: (ctx: RequestContext) => AsyncIterable<StreamEventInit>,
@@ -84,9 +84,9 @@ function newCall(subject: ModelSubject, pipeline: Pipeline): Call {
 
 function contextOf(call: Call, request: ChainRequest): RequestContext {
   const { agentName = call.scope.agent?.name ?? '', messages = [], metadata = {} } = request;
-  // Not a spread, to whose copy Node 20 adds each key slowly.
+  // Not a spread: on Node 20, adding keys to a spread copy is slow.
   const ctx: BoundContext & RequestContext = Object.assign({ agentName, messages, metadata }, request);
-  // The request may have these as undefined, or be another call's context.
+  // Set these again, because the request may have them as undefined, or may be another call's context.
   ctx.agentName = agentName;
   ctx.messages = messages;
   ctx.metadata = metadata;

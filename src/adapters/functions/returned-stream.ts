@@ -1,4 +1,4 @@
-/* An agent that returns a stream has only begun. Its run stays open for as long as the stream goes on. */
+/* An agent that returns a stream is not finished. Its run stays open until the stream ends. */
 import { track, untrack } from '../../call/abandon.js';
 import { backoffSecondsOf, stateOf } from '../../call/agent-state.js';
 import type { Call } from '../../call/call.js';
@@ -12,13 +12,13 @@ import type { Ending } from '../../core/types.js';
 import { responseLike } from '../fetch/reply/reply.js';
 import { isAiSdkStreamResult } from '../sdks/ai-sdk/index.js';
 
-/** How long a stream that we cannot read along gets to start its first call, or the one after a tool call. */
+/** For a stream that we cannot observe: how long it gets to start its first call, or the next one after a tool call. */
 const NEXT_CALL_SECONDS = 1;
 
 /** `text/plain;charset=UTF-8`, with no space, is what a `Response` made from a string has. */
 const STREAMED_TYPE = /^$|event-stream|ndjson|jsonl|octet-stream|^text\/plain(?!;charset=UTF-8$)/;
 
-/** Ends the agent's run, now or with the stream that `result` is. Returns what the caller gets. */
+/** Ends the agent's run now, or, if `result` is a stream, when that ends. Returns the value for the caller. */
 export function endWithStream(call: Call, signal: AbortSignal | undefined, result: unknown, run: Observation): unknown {
   const done = { status: 'ok', response: result } as const;
   const followed = guard("following an agent's stream", () => {
@@ -37,7 +37,9 @@ export function endWithStream(call: Call, signal: AbortSignal | undefined, resul
   return followed ?? result;
 }
 
-/** Only such a value can be made again with nothing lost. Node 20's own streams have `constructor` as a field. */
+/**
+ * Only a plain instance can be recreated without losing anything. Node 20's streams have an own `constructor` field.
+ */
 function isPlain<T extends object>(value: unknown, Class: { prototype: T }): value is T {
   return (
     value instanceof Object &&
@@ -46,14 +48,17 @@ function isPlain<T extends object>(value: unknown, Class: { prototype: T }): val
   );
 }
 
-/** A `Response` does not say whether its body is complete, so its headers and the calls behind it must. */
+/** A `Response` does not say whether its body is complete, so we infer that from its headers and the open calls. */
 function isStreamed({ body, bodyUsed, headers }: Response, agent: RunningAgent): boolean {
   if (!body || bodyUsed || body.locked || headers.has('content-length')) return false;
   const type = headers.get('content-type') ?? '';
   return STREAMED_TYPE.test(type) || (stateOf(agent).openCalls > 0 && !/^application\/json|^text\/plain/.test(type));
 }
 
-/** The AI SDK's result, or an SDK's own stream. A generator runs in its reader's context, and needs `streaming`. */
+/**
+ * The AI SDK's result, or an SDK's own stream. Generators run in their reader's context, so they need `streaming:
+ * true`.
+ */
 function isStreamObject(result: unknown): result is object {
   if (typeof result !== 'object' || result === null) return false;
   return isAiSdkStreamResult(result) || (Symbol.asyncIterator in result && !('next' in result));
@@ -70,7 +75,7 @@ function observedStream(
   const end = new StreamEnd(signal, (ending) => run.end(ending));
   if (signal?.aborted) end.fail(signal.reason);
   run.stream = end;
-  // The AI SDK writes a failure into the stream, which then ends well.
+  // The AI SDK writes a failure into the stream and then ends it normally, so remember the last call's ending.
   let last = done;
   stateOf(run.scope.agent as RunningAgent).onIdle = ({ kind }, ending) => {
     last = kind !== 'tool' && ending.status === 'error' ? ending : done;
@@ -96,7 +101,7 @@ function observedStream(
   return new ReadableStream({ pull, cancel }, { highWaterMark: 0 });
 }
 
-/** For a stream with methods of its own, which the app must get as it is. The run ends as its last call does. */
+/** For a stream with its own methods, which the app must get unchanged. The run ends when its last call does. */
 function followInnerCalls(call: Call, run: Observation, done: Ending<unknown>): void {
   const { agent, capture } = run.scope;
   const state = stateOf(agent as RunningAgent);
@@ -107,7 +112,7 @@ function followInnerCalls(call: Call, run: Observation, done: Ending<unknown>): 
     untrack(tracked);
     state.onIdle = undefined;
     const { ending, at } = state.openCalls > 0 ? { ending: CANCELLED, at: systemClock.now() } : last;
-    // The wait for a call that never came is no part of the run.
+    // The wait for a call that never came is not part of the run.
     call.backdateEnd(at);
     run.end(ending);
   };
@@ -116,10 +121,10 @@ function followInnerCalls(call: Call, run: Observation, done: Ending<unknown>): 
     timer = setTimeout(() => state.openCalls > 0 || end(), (backoffSecondsOf(agent) + NEXT_CALL_SECONDS) * 1000);
     timer.unref?.();
   };
-  // The calls inside have their own limit on idling.
+  // The calls inside have their own idle timeout.
   const tracked = { idleSweeps: undefined, owner: capture, abandon: end };
   track(tracked);
-  // While a call is open inside, that shows whether the run goes on. Between calls, the wait has its own end.
+  // While a call is open inside, that call shows whether the run is active. Between calls, the timer limits the wait.
   run.stream = {
     get reading() {
       return state.openCalls === 0;
@@ -133,7 +138,7 @@ function followInnerCalls(call: Call, run: Observation, done: Ending<unknown>): 
   awaitNextCall();
 }
 
-/** An SDK's own loop goes on after a tool, and after an answer that asks for one. It may send a failed call again. */
+/** An SDK's own loop continues after a tool, and after an answer that asks for one. It may also retry a failed call. */
 function mayBeFollowed(subject: Subject, ending: Ending<unknown>): boolean {
   if (subject.kind !== 'model') return subject.kind === 'tool';
   return ending.status === 'ok'

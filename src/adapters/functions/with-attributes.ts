@@ -3,8 +3,7 @@ import { childScope, currentScope, parentContext, runInScope } from '../../call/
 import { callable, record } from '../../core/util/check.js';
 
 /**
- * Puts `attributes` on every span that spanchain opens inside `fn`. Only those that
- * `metricAttributes` names reach a metric.
+ * Puts `attributes` on every span that spanchain opens inside `fn`. Metrics get only the keys in `metricAttributes`.
  *
  * @example
  * await withAttributes({ 'user.id': user.id }, () => research(question));

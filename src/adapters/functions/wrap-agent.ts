@@ -9,9 +9,9 @@ import { type AnyFunction, type Wrapped, wrapFunction } from './wrap-function.js
 export interface AgentOptions<Args extends unknown[] = unknown[]> {
   name: string;
   description?: string;
-  /** Ties runs together. A function gets the run's arguments. Default: that of the agent around this one. */
+  /** Groups runs into a conversation. A function gets the run's arguments. Default: the enclosing agent's id. */
   conversationId?: string | ((...args: Args) => string | undefined);
-  /** They fire on every model call inside the agent. */
+  /** These fire on every model call inside the agent. */
   hooks?: Hooks;
   middleware?: ScopedMiddleware;
   /** Whether the function returns an async iterable. Default: true for an `async function*`. */
@@ -20,11 +20,11 @@ export interface AgentOptions<Args extends unknown[] = unknown[]> {
 
 const SCOPES = ['llms', 'streamLlms', 'tools', 'agents'] as const;
 
-/** Not for calling. It lets the function's arguments get their types from around the call, as in `wrapTool`. */
+/** Do not call this overload. It lets TypeScript infer the function's argument types from context, as in `wrapTool`. */
 export function wrapAgent<Result>(options: never, loop: never, unused: never): () => Result;
 /**
- * Makes each call of `loop` an agent's run: one span over its model calls and tools, which carry its name and pass
- * through its middleware.
+ * Makes each call of `loop` an agent run, with one span around its model calls and tools. Those calls carry the agent's
+ * name and pass through its middleware.
  *
  * @example
  * const research = wrapAgent({ name: 'Researcher', middleware: { llms: [new RetryMiddleware()] } }, loop);
@@ -33,7 +33,9 @@ export function wrapAgent<Fn extends AnyFunction, Streaming extends boolean>(
   options: AgentOptions<Parameters<Fn>> & { streaming?: Streaming },
   loop: Fn,
 ): Wrapped<Fn, Streaming>;
-/** For one explicit type argument. A default for `Streaming` would cost the arguments their inferred types. */
+/**
+ * The overload for one explicit type argument. A default for `Streaming` would break inference of the arguments' types.
+ */
 export function wrapAgent<Fn extends AnyFunction>(
   options: AgentOptions<Parameters<Fn>> & { streaming?: false },
   loop: Fn,

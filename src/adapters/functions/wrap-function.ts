@@ -15,8 +15,8 @@ import { endWithStream } from './returned-stream.js';
 export type AnyFunction = (...args: never[]) => unknown;
 
 /**
- * An `async function*` stays one, and `Streaming` makes one of any function. Every other gives a plain promise, since
- * middleware may wait.
+ * The type of a wrapped function. An `async function*` stays one, and `Streaming` turns any function into one. Any
+ * other function returns a promise, because middleware may be asynchronous.
  */
 export type Wrapped<Fn extends AnyFunction, Streaming extends boolean = false> = [Streaming] extends [true]
   ? (
@@ -77,7 +77,7 @@ function warnOfStream(name: string, fn: AnyFunction, result: unknown): unknown {
   if (isTagged(result, 'AsyncGenerator')) {
     warnOnce(
       fn,
-      `"${name}" returned a stream, so the wrapped function gives a promise of it, and no span covers it. Wrap it with streaming: true.`,
+      `"${name}" returned a stream, so the wrapped function returns a promise of it, and no span covers it. Wrap it with streaming: true.`,
     );
   }
   return result;
@@ -85,7 +85,7 @@ function warnOfStream(name: string, fn: AnyFunction, result: unknown): unknown {
 
 const SIGNAL_FIELDS = ['signal', 'abortSignal'];
 
-/** A call's signal is an argument, or a field of one. A getter is the app's code, so none is run. */
+/** A call's signal is an argument, or a field of one. Getters are skipped, so that no app code runs. */
 function signalIn(argument: unknown): AbortSignal | undefined {
   if (argument instanceof AbortSignal) return argument;
   if (typeof argument !== 'object' || argument === null) return undefined;
@@ -94,7 +94,9 @@ function signalIn(argument: unknown): AbortSignal | undefined {
   );
 }
 
-/** Where a middleware has put in a signal of its own, as a timeout does, the function gets that in place of the caller's. */
+/**
+ * If a middleware has replaced the signal, as a timeout does, the function gets that signal instead of the caller's.
+ */
 function argumentsOf({ args, signal }: AgentContext, original: AbortSignal | undefined): unknown[] {
   if (!original || !signal || signal === original) return args;
   return args.map((argument) => {

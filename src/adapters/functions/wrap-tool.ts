@@ -17,8 +17,8 @@ export interface ToolOptions<Args extends unknown[] = unknown[]> {
 }
 
 /**
- * Not for calling. Since this returns a function, TypeScript checks the call around a `wrapTool` first, and so the
- * function's arguments get their types from a framework's `inputSchema`.
+ * Do not call this overload. Because it returns a function, TypeScript checks the surrounding call first, and so can
+ * infer the function's argument types from a framework's `inputSchema`.
  */
 export function wrapTool<Result>(options: never, tool: never, unused: never): () => Result;
 /**
@@ -31,7 +31,9 @@ export function wrapTool<Fn extends AnyFunction, Streaming extends boolean>(
   options: ToolOptions<Parameters<Fn>> & { streaming?: Streaming },
   tool: Fn,
 ): Wrapped<Fn, Streaming>;
-/** For one explicit type argument. A default for `Streaming` would cost the arguments their inferred types. */
+/**
+ * The overload for one explicit type argument. A default for `Streaming` would break inference of the arguments' types.
+ */
 export function wrapTool<Fn extends AnyFunction>(
   options: ToolOptions<Parameters<Fn>> & { streaming?: false },
   tool: Fn,

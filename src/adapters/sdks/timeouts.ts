@@ -1,4 +1,4 @@
-/* The SDKs pass on every abort as a plain one of their own. Only the stack shows whether a timer was behind it. */
+/* The SDKs turn every abort into a plain abort of their own signal. Only the stack shows whether a timer caused it. */
 import type { Call, Observer } from '../../call/call.js';
 import { onAbort } from '../../core/util/signals.js';
 import type { WireRequest } from '../../wire/format.js';
@@ -16,7 +16,9 @@ const TIMER_HEAD_START_SECONDS = 0.2;
 /** How the signal of each call was aborted. */
 const aborts = new WeakMap<Call, { byTimer: boolean; isPassedOn: boolean }>();
 
-/** Reads the stacks during the abort itself: later the timer's frame is gone, and fetch has overwritten the reason's. */
+/**
+ * Reads the stacks during the abort, because later the timer's frame is gone and `fetch` has overwritten the reason's.
+ */
 export const abortObserver: Observer = (_ctx, call) => {
   const { signal } = call.adapter;
   if (!signal || signal.aborted) return undefined;
@@ -36,14 +38,15 @@ function deepStack(): string {
   return stack;
 }
 
-/** The error to report for a call that was aborted after `seconds`, if a timer did that. */
+/** The error to report for a call that was aborted after `seconds`, if a timer caused the abort. */
 export function timeoutBehind(call: Call, request: WireRequest, reason: unknown, seconds: number): Error | undefined {
   const { byTimer, isPassedOn } = aborts.get(call) ?? {};
   const limit = Number(request.header('x-stainless-timeout'));
   const isSilent = call.attempts.every(({ firstChunkAt }) => firstChunkAt === undefined);
-  // A bundle has no paths to go by. There, an abort that comes as late as the SDK's stated limit is taken for that.
+  // A bundle's stack has no package paths. There, an abort at about the SDK's stated timeout is treated as that
+  // timeout.
   const isLate = limit > 0 && seconds > limit - TIMER_HEAD_START_SECONDS && isSilent && !isPassedOn;
-  // Cohere's SDK gives the word as its reason.
+  // Cohere's SDK aborts with the reason 'timeout'.
   if (!isLate && !byTimer && reason !== 'timeout') return undefined;
-  return new DOMException(`No reply ${isLate ? `within ${limit} s` : 'in time'}`, 'TimeoutError');
+  return new DOMException(`No response ${isLate ? `within ${limit} s` : 'in time'}`, 'TimeoutError');
 }

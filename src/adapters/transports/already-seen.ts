@@ -1,4 +1,4 @@
-/* A request that has passed our fetch passes undici or node:http next. There it must not count a second time. */
+/* A request that went through spanchain's fetch wrapper reaches undici or node:http next, and must not count twice. */
 import type { Scope } from '../../call/scope.js';
 import { shared } from '../../core/util/shared.js';
 
@@ -7,14 +7,14 @@ interface Sending {
   /** Undefined if the body was not read. */
   readonly text: string | undefined;
   hasReachedTransport: boolean;
-  /** Set once it has reached a transport that can tell whether it still waits for its reply there. */
+  /** Set once it reaches a transport that can tell whether it is still waiting for its response. */
   isUnanswered?: (() => boolean) | undefined;
 }
 
-/** The requests that wait for their reply's headers, by their attempt if they have one. */
+/** The requests that are waiting for response headers, keyed by their attempt if they have one. */
 const sending = shared('sending', () => new Map<object, Sending>());
 
-/** Returns the very promise that `send` does. */
+/** Returns the same promise object that `send` returns. */
 export function whileSending<T>(href: string, text: string | undefined, send: () => Promise<T>, attempt?: object) {
   const request = { href, text, hasReachedTransport: false };
   const key = attempt ?? request;
@@ -31,8 +31,9 @@ export function whileSending<T>(href: string, text: string | undefined, send: ()
 }
 
 /**
- * Whatever is sent on behalf of an attempt is part of it, even if a fetch further in changes or repeats the request. But
- * one that comes while the attempt's own is unanswered is another request, which a pool sends on the same connection.
+ * Anything sent on behalf of an attempt is part of it, even if an inner fetch changes or repeats the request. But a
+ * request that comes while the attempt's own is unanswered is a different one, which a pool is sending on that
+ * connection.
  */
 export function isSentByFetch({ attempt }: Scope, href: string, isUnanswered: (() => boolean) | undefined): boolean {
   const request = attempt && sending.get(attempt);
@@ -42,7 +43,10 @@ export function isSentByFetch({ attempt }: Scope, href: string, isUnanswered: ((
   return true;
 }
 
-/** Up to undici 7, a pool that limits its connections sends a queued request in another's async context, so it is known by its content. */
+/**
+ * Up to undici 7, a pool with a connection limit sends a queued request in another's async context, so match by
+ * content.
+ */
 export function isQueuedByFetch(href: string, text: string | undefined): boolean {
   for (const request of sending.values()) {
     if (request.hasReachedTransport || request.text !== text || URL.parse(request.href)?.href !== href) continue;

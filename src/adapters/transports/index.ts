@@ -1,4 +1,7 @@
-/* Observes the model calls that do not pass our fetch. It only reads: the app gets the same bytes at the same times. */
+/*
+ * Observes model calls that bypass spanchain's fetch wrapper. It only reads: the app gets the same bytes at the same
+ * times.
+ */
 import { guard } from '../../core/diagnostics.js';
 import { onTestFileEnd } from './jest-sandbox.js';
 import { watchHttp } from './node-http/http1.js';
@@ -6,7 +9,9 @@ import { watchHttp2 } from './node-http/http2.js';
 import { watchUndici } from './undici/index.js';
 import { restoreGlobalClass } from './undici/websocket.js';
 
-/** Returns the undo. Other runtimes have no such channels, and may build their node:http on the fetch that we wrap. */
+/**
+ * Returns an undo function. Other runtimes lack these channels, and may build their node:http on the wrapped `fetch`.
+ */
 export function installTransports(): () => void {
   const { undici, llhttp, bun, deno } = globalThis.process?.versions ?? {};
   if (!undici || !llhttp || bun || deno) return () => {};

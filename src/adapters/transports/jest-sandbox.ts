@@ -4,12 +4,12 @@
  * requests of the files that follow it.
  */
 
-/** Calls `listener` when Jest has finished with the test file that this copy was loaded for. Returns the undo. */
+/** Calls `listener` when Jest finishes the test file that this copy was loaded for. Returns an undo function. */
 export function onTestFileEnd(listener: () => void): () => void {
   if (!process.env.JEST_WORKER_ID) return () => {};
   const realProcess: NodeJS.EventEmitter = process.getBuiltinModule('node:vm').runInThisContext('process');
   if (realProcess === process) return () => {};
-  // Jest catches a file's uncaught errors with a function from that file's sandbox, and removes it after the last hook.
+  // Jest catches a file's uncaught errors with a listener from that file's sandbox, and removes it after the last hook.
   const onRemoval = (event: string, removed: unknown) => {
     if (event === 'uncaughtException' && removed instanceof Function) listener();
   };

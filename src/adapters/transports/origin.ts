@@ -15,7 +15,7 @@ export class Origin {
   readonly #context: Context;
 
   constructor(given: Scope = currentScope()) {
-    // A connection's callbacks run in the async context of the call that opened it, which has nothing to do with this one.
+    // A connection's callbacks run in the async context of the call that opened it, which is unrelated to this request.
     const attempt = given.attempt as Attempt | undefined;
     this.scope = attempt?.adapter.http ? attempt.call.scope : given;
     this.plan = planIn(this.scope);

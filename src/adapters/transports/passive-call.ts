@@ -13,7 +13,7 @@ export interface PassiveCall {
   readonly refusal: Error | undefined;
 }
 
-/** Opens a model call that a transport carries. It has the same observers as a fetched one, and no middleware. */
+/** Opens a model call seen at a transport. It has the same observers as a `fetch` call, but no middleware. */
 export function openPassiveCall(request: ModelRequest, origin: Origin, transport: Transport): PassiveCall {
   const { plan, scope, startedAt } = origin;
   return origin.enter(() => {

@@ -2,7 +2,7 @@ import { guard } from '../../core/diagnostics.js';
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 
-/** Puts a wrapper around one object's method. The undo leaves it there if someone else has wrapped it since. */
+/** Wraps one object's method. Returns an undo function, which does nothing if someone else has wrapped it since. */
 export function wrapMethod(object: object, name: string, wrap: (original: Method) => Method): () => void {
   const own = Object.getOwnPropertyDescriptor(object, name);
   // An inherited method is looked up each time, so that a later patch of it still applies.
@@ -18,7 +18,7 @@ export function wrapMethod(object: object, name: string, wrap: (original: Method
   };
 }
 
-/** Shows `listener` the arguments of each call of the method, before that runs. It cannot fail the call. */
+/** Calls `listener` with the arguments before each call of the method. The listener cannot fail the call. */
 export function beforeMethod(object: object, name: string, listener: (...args: never[]) => unknown): void {
   wrapMethod(
     object,
@@ -31,7 +31,10 @@ export function beforeMethod(object: object, name: string, listener: (...args: n
   );
 }
 
-/** Headers from names and values in turn, or from an object. What `Headers` refuses, such as `:path`, is left out. */
+/**
+ * Builds headers from a flat name/value list or an object. Entries that `Headers` rejects, such as `:path`, are
+ * skipped.
+ */
 export function toHeaders(given: unknown): Headers {
   const flat: unknown[] = Array.isArray(given) ? given : Object.entries(given ?? {}).flat();
   const headers = new Headers();

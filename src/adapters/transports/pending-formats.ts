@@ -1,4 +1,6 @@
-/* A format that few apps use is loaded by its first request. A transport cannot wait for that, so we catch up afterwards. */
+/*
+ * Rarely used formats are loaded on their first request. A transport cannot wait for that, so we catch up afterwards.
+ */
 import { guard, warnOnce } from '../../core/diagnostics.js';
 import { errorMessage } from '../../core/errors.js';
 import { shared } from '../../core/util/shared.js';
@@ -25,7 +27,7 @@ export function awaitFormat(loading: Promise<unknown>, { scope }: Origin, then: 
   pending.add(caughtUp);
 }
 
-/** Resolves once every request so far has been opened as a call, or found to be none. */
+/** Resolves once every request so far has been opened as a call, or found not to be one. */
 export async function formatsLoaded(): Promise<void> {
   while (pending.size > 0) await Promise.all(pending);
 }

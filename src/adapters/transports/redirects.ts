@@ -21,9 +21,11 @@ interface Waiting extends Redirected {
 
 const waiting = new Set<Waiting>();
 
-/** Keeps the call for the request that follows its redirect. Returns false if the reply is no such redirect. */
+/**
+ * Keeps the call open for the request that follows its redirect. Returns false if the response is not such a redirect.
+ */
 export function awaitRedirect(call: Redirected, from: string, status: number, headers: Headers): boolean {
-  // Only these two statuses have a client send the same POST again.
+  // Only these two statuses make a client resend the same POST.
   const href = (status === 307 || status === 308) && URL.parse(headers.get('location') ?? '', from)?.href;
   if (!href) return false;
   const giveUp = () => {
@@ -37,7 +39,10 @@ export function awaitRedirect(call: Redirected, from: string, status: number, he
   return true;
 }
 
-/** The call that this request carries on, if any. `text` is undefined if the connection failed before the body was seen. */
+/**
+ * The redirected call that this request continues, if any. `text` is undefined if the connection failed before the
+ * body.
+ */
 export function takeRedirected(href: string, text: string | undefined, scope: Scope): Redirected | undefined {
   const candidates = [...waiting].filter(
     (each) => each.href === href && (!text || each.passive.adapter.original.text === text),

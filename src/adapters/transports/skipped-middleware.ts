@@ -1,4 +1,7 @@
-/* Middleware run only at fetch. A call that goes another way says so, or is stopped if one of them must not be skipped. */
+/*
+ * Middleware runs only at `fetch`. A call over another transport gets a warning, or is stopped if a middleware is
+ * required.
+ */
 import type { Call } from '../../call/call.js';
 import { wholeRun } from '../../call/pipeline.js';
 import type { Scope } from '../../call/scope.js';
@@ -11,7 +14,7 @@ import type { Plan } from '../fetch/plan.js';
 export type Transport = 'undici' | 'node:http' | 'node:http2' | 'WebSocket';
 
 const REMEDIES: Record<Transport, string> = {
-  undici: 'Make the client after instrument(), or give it `fetch: wrapFetch(fetch)`.',
+  undici: 'Create the client after instrument(), or give it `fetch: wrapFetch(fetch)`.',
   'node:http': 'Have the client use the global fetch, or make the call in the handler of buildChain().',
   'node:http2': 'Use instrumentBedrock() for the AWS client, and the handler of buildChain() for any other.',
   WebSocket: 'Use the HTTP API, or make the call in the handler of buildChain().',
@@ -32,7 +35,9 @@ export function reportSkipped(call: Call, skipped: readonly AnyMiddleware[], tra
 
 const warnedOf = new Set<Transport>();
 
-/** The error for a request that cannot pass a required middleware. An SDK hides its message, so it goes to stderr too. */
+/**
+ * The error for a request that cannot pass through a required middleware. SDKs hide its message, so it is also printed.
+ */
 export function refusalIn(plan: Plan, scope: Scope, cause: string, transport?: Transport): ProviderError | undefined {
   wholeRun.onBypass?.(cause, scope);
   const required = plan.pipeline.requiredIn(scope);

@@ -1,4 +1,6 @@
-/* The base URLs of the model calls that this process has made. Their other routes are a model provider's too. */
+/*
+ * The base URLs of the model calls that this process has made. Other routes under them belong to a model provider too.
+ */
 import { LRUCache } from 'lru-cache';
 import { shared } from '../../core/util/shared.js';
 import { mayBeModelCall } from '../../wire/routes.js';
@@ -26,7 +28,7 @@ export function hasServedModel(origin: string): boolean {
   return basePaths.has(origin);
 }
 
-/** Under `/` or `/api/` the server may be the app's own, so there the request must look like a model's as well. */
+/** Under `/` or `/api/` the server may be the app's own, so there the request must also look like a model request. */
 export function isUnderModelBaseUrl({ origin, pathname }: URL, headers: () => Headers): boolean {
   const bases = [...(basePaths.get(origin) ?? [])].filter((base) => pathname.startsWith(base));
   if (bases.some((base) => !isGenericBasePath(base))) return true;

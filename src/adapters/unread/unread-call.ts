@@ -16,7 +16,7 @@ import { refusalIn } from '../transports/skipped-middleware.js';
 
 const SUBJECT = { kind: 'model', operation: 'unread', stream: false } as const;
 
-/** An app with more such routes than this has been told enough. */
+/** The most routes that we warn about. */
 const MAX_WARNINGS = 20;
 const warned = new Set<string>();
 
@@ -41,7 +41,7 @@ export class UnreadCall {
     return observation.enter(() => whileSending(href, undefined, fetch, attempt));
   }
 
-  /** The call ends with the reply's headers, since nothing of its body is read. */
+  /** The call ends at the response headers, because its body is not read. */
   receiveHeaders(status: number, headers: Headers): void {
     this.#started.attempt.receiveHeaders({ status, headers });
     if (status < 400) this.end({ status: 'ok', response: emptyResponse() });

@@ -7,11 +7,14 @@ import { type Fetch, type FetchArguments, headersOf, signalOf } from '../fetch/r
 import { whileSending } from '../transports/already-seen.js';
 import { UnreadCall } from './unread-call.js';
 
-/** Sends a POST that no format reads. The app gets the very response, and the request is counted if it may be billed. */
+/**
+ * Sends a POST that no format reads. The app gets the original response, and the request is counted if it may be
+ * billed.
+ */
 export function fetchUnread(fetch: Fetch, href: string, args: FetchArguments, plan: Plan, scope: Scope) {
   const unread = guard('reading a request', () => plan.unreadAt(href, 'POST', () => headersOf(args), scope));
   if (!unread) {
-    // The transports go by the options of `instrument`, and do not know what one client excludes.
+    // The transports use `instrument`'s options and do not know what one client excludes, so mark the request as seen.
     const url = URL.parse(href);
     return url && plan.excludes(url) ? whileSending(href, undefined, () => fetch(...args)) : fetch(...args);
   }
@@ -22,7 +25,7 @@ export function fetchUnread(fetch: Fetch, href: string, args: FetchArguments, pl
     .then(
       (response) => {
         guard('reading a reply', () => call.receiveHeaders(response.status, new Headers(response.headers)));
-        // A test's stand-in for a response may have no status.
+        // A test's mock response may have no status.
         call.end({ status: 'ok', response: {} });
         return response;
       },

@@ -16,24 +16,24 @@ import { redirect } from './redirect.js';
 
 export interface HttpExchange {
   readonly url: string;
-  /** The request's. An edit goes out with the next attempt. */
+  /** The request headers. Changes are sent with the next attempt. */
   readonly headers: Headers;
-  /** Of the latest attempt, once that has one. */
+  /** The status and headers of the latest attempt's response, once they have arrived. */
   readonly reply: { readonly status: number; readonly headers: Headers } | undefined;
 }
 
 /** One request that has reached the provider. */
 export interface AttemptInfo {
-  /** As far as the provider has reported it. */
+  /** The usage that the provider has reported so far. */
   readonly usage: Usage | undefined;
-  /** Reads what the reply's headers say is left of the provider's rate limits. */
+  /** Reads the provider's remaining rate limits from the response headers. */
   readonly quotas: (() => Quota[]) | undefined;
-  /** Set once it has failed. */
+  /** Set if the attempt has failed. */
   readonly errorType: string | undefined;
   onEnd(listener: () => void): void;
 }
 
-/** What a middleware can know of its call, and ask of it. Its fields are private, so no log shows a credential. */
+/** Lets a middleware inspect and control its call. The fields are private, so logging it shows no credential. */
 export class CallInfo {
   readonly #call: Call;
 
@@ -60,7 +60,7 @@ export class CallInfo {
     return operationOf(this.#call.subject);
   }
 
-  /** Undefined if the call is no HTTP request. Further in than a fallback, it is the request to the current target. */
+  /** Undefined if the call is not an HTTP request. Inside a fallback, it is the request to the current target. */
   get http(): HttpExchange | undefined {
     const { attempts } = this.#call;
     const { http } = this.#adapter;
@@ -78,7 +78,7 @@ export class CallInfo {
     );
   }
 
-  /** What the call has spent so far, over all of its attempts; for an agent, by its model calls. Undefined if unknown. */
+  /** What the call has spent so far over all attempts, or for an agent, over its model calls. Undefined if unknown. */
   get costUsd(): number | undefined {
     const call = this.#call;
     if (call.subject.kind === 'agent') return stateOf(call.subject.agent).spentUsd;
@@ -87,21 +87,23 @@ export class CallInfo {
     return costs.reduce((sum, usd) => (usd === undefined ? sum : (sum ?? 0) + usd), undefined);
   }
 
-  /** Whether `costUsd` leaves out something that may have been billed: an unread request, or what has no usage or no price. */
+  /**
+   * Whether `costUsd` omits something that may have been billed: an unread request, or one with no usage or no price.
+   */
   get costIsPartial(): boolean {
     const { subject, attempts } = this.#call;
     if (subject.kind === 'agent') return stateOf(subject.agent).hasUnknownCost ?? false;
     return subject.kind === 'model' && requestsOf(attempts).some((each) => each.cost?.partial ?? each.mayBeBilled);
   }
 
-  /** Whether a part of `costUsd` rests on estimated tokens, as for a stream that reported none or was left. */
+  /** Whether part of `costUsd` is based on estimated tokens, as for a stream that reported none or was abandoned. */
   get costIsEstimated(): boolean {
     const { subject, attempts } = this.#call;
     if (subject.kind === 'agent') return stateOf(subject.agent).hasEstimatedCost ?? false;
     return subject.kind === 'model' && requestsOf(attempts).some((each) => estimateIn(each.report()) && each.cost);
   }
 
-  /** Those of `withAttributes`, and `gen_ai.conversation.id`. */
+  /** The attributes from `withAttributes`, plus `gen_ai.conversation.id`. */
   get attributes(): Attributes {
     const { subject, scope } = this.#call;
     const own = subject.kind === 'agent' ? subject.agent : subject.kind === 'model' ? subject : undefined;
@@ -114,37 +116,41 @@ export class CallInfo {
     return traceparentOf(this.#call.telemetry.span);
   }
 
-  /** Which kind of store answers the call, if one does. */
+  /** Which kind of store answers the call, if any. */
   get storedSource(): StoredSource | undefined {
     return this.#call.stored?.source;
   }
 
-  /** For a store: says that it answers the request in `ctx`, so that spans and metrics count that as such. Undefined takes it back. */
+  /**
+   * A store calls this to say that it answers the request in `ctx`, for spans and metrics. Pass undefined to undo that.
+   */
   setStoredSource(ctx: CallContext, source: StoredSource | undefined): void {
     this.#call.setStoredSource(ctx, source);
   }
 
-  /** If an explicit chain's handler has made this call, the context that the handler was given. */
+  /** If an explicit chain's handler made this call, the context that the handler was given. */
   get outerContext(): CallContext | undefined {
     return this.#call.outer?.ctx;
   }
 
-  /** Turns the call's result into plain data for a store, and back. */
+  /** Converts the call's result to plain data for a store, and back. */
   get codec(): ResultCodec {
     return this.#adapter.codec;
   }
 
-  /** As `ctx.config`, but with nothing decoded: `tools` and `providerData` may be missing. */
+  /** Like `ctx.config`, but without decoding the body, so `tools` and `providerData` may be missing. */
   config(ctx: CallContext): LLMConfig | undefined {
     return this.#call.adapterFor(ctx).config(ctx);
   }
 
-  /** What tells the request, as `ctx` has it, from others. */
+  /** What distinguishes the request in `ctx` from other requests, for use in a cache key. */
   identity(ctx: CallContext): RequestIdentity {
     return this.#call.adapterFor(ctx).identity(ctx);
   }
 
-  /** The names of the running agents, other than one that lists `middleware`, whose middleware run outside and inside it. */
+  /**
+   * The names of the running agents whose middleware run outside and inside `middleware`. Excludes agents that list it.
+   */
   agentsAround(middleware: object): { outside: string[]; inside: string[] } {
     const { subject, scope, steps } = this.#call;
     const placeOf = (each: object) => (steps.middleware as readonly object[]).indexOf(each);
@@ -162,7 +168,7 @@ export class CallInfo {
     return clientEditorsAfter(this.#call, middleware);
   }
 
-  /** The text as the `redact` option lets it out of the process. It throws if that does. */
+  /** Applies the `redact` option to the text. Throws if `redact` throws. */
   redact(text: string): string {
     const {
       scope,
@@ -172,17 +178,17 @@ export class CallInfo {
     return [...rules].reduce((left, rule) => (rule ? rule(left) : left), text);
   }
 
-  /** Tells the SDK not to retry a failure, and keeps a stream from the app until its first output. */
+  /** Tells the SDK not to retry a failure, and withholds a stream from the app until its first output. */
   takeOverRetries(): void {
     this.#call.takeOverRetries();
   }
 
-  /** Keeps a stream from the app until its first output, so that another can take its place. */
+  /** Withholds a stream from the app until its first output, so that another stream can replace it. */
   holdOutput(): void {
     this.#call.holdOutput();
   }
 
-  /** Translates the request for a fallback target. The middleware further in then see that request, and its host. */
+  /** Translates the request for a fallback target. Inner middleware then see that request and its host. */
   redirect(ctx: CallContext, target: FallbackTarget): Promise<Redirect> {
     return redirect(this.#call, ctx, target);
   }
@@ -192,12 +198,14 @@ export class CallInfo {
     return this.#call.hasFallenBack;
   }
 
-  /** Gives a stream's `done` its whole output, even where no middleware reads the events. */
+  /** Makes a stream's `done` event include the whole output, even if no middleware reads the events. */
   collectOutput(): void {
     this.#call.collectOutput();
   }
 
-  /** Returns a function that lists the requests that reach the provider from now on. That gives undefined outside of a chain. */
+  /**
+   * Returns a function that lists the requests sent to the provider from now on, or returns undefined outside a chain.
+   */
   trackAttempts(): () => readonly AttemptInfo[] | undefined {
     const { attempts, steps } = this.#call;
     const first = attempts.length;
@@ -205,14 +213,17 @@ export class CallInfo {
   }
 
   /**
-   * Calls `listener` once, just before the call's span or metrics end, which at an abort may be before `next` settles.
-   * Returns a function that undoes that.
+   * Calls `listener` once, just before the call's span or metrics end. After an abort, that may be before `next`
+   * settles. Returns a function that removes the listener.
    */
   beforeEnd(listener: () => void): () => void {
     return this.#call.listeners.beforeEnd(listener);
   }
 
-  /** For a request that may outlive its caller: the span and the metrics wait until the returned function is called. */
+  /**
+   * Keeps the span and the metrics open until the returned function is called. For a request that may outlive its
+   * caller.
+   */
   keepOpen(): () => void {
     const work = this.#call.addBackgroundWork();
     return () => work.end();
@@ -225,7 +236,7 @@ export const CALL: unique symbol = sharedSymbol('call-info') as never;
 export type BoundContext = CallContext & { [CALL]?: CallInfo };
 
 /**
- * The call that a context, or a copy of one, belongs to. A context from outside of any chain counts as a chat call.
+ * The call that a context (or a copy of one) belongs to. A context from outside any chain is treated as a chat call.
  *
  * @example
  * callOf(ctx).http?.headers.set('x-tenant', tenant);

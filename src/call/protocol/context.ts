@@ -3,7 +3,7 @@ import type { AnyContext, CallContext } from '../../core/types.js';
 const CONFIGURABLE = { configurable: true };
 const WRITABLE = { configurable: true, writable: true };
 
-/** Like `{ ...ctx, ...changes }`, but a fetched call's messages stay undecoded. */
+/** Like `{ ...ctx, ...changes }`, but it does not trigger the decoding of an HTTP call's messages. */
 export function copyContext<Context extends CallContext>(
   ctx: Context,
   changes: NoInfer<Partial<Context>> | Partial<AnyContext> | Record<symbol, unknown>,
@@ -11,7 +11,7 @@ export function copyContext<Context extends CallContext>(
   const copy = Object.create(Object.getPrototypeOf(ctx));
   for (const key of Reflect.ownKeys(ctx)) {
     const field = Object.getOwnPropertyDescriptor(ctx, key) as PropertyDescriptor;
-    // To assign is several times as fast as to define. Either way, the copy of a frozen context can be changed.
+    // Assigning is several times faster than defining. Either way, the copy of a frozen context is writable.
     if ('value' in field && field.enumerable && !(key in copy)) copy[key] = field.value;
     else Object.defineProperty(copy, key, Object.assign(field, 'value' in field ? WRITABLE : CONFIGURABLE));
   }

@@ -9,8 +9,8 @@ import { currentScope, parentContext } from '../scope.js';
 import { callOf } from './call-of.js';
 
 /**
- * Reports an event on the call's own span, or on the active span if the call has none. With a `metric`, each of the
- * call's recorders gets a measurement too. It changes nothing about the call, and never throws.
+ * Reports an event on the call's span, or on the active span if the call has none. With a `metric`, each of the call's
+ * recorders also gets a measurement. It never changes the call, and never throws.
  *
  * @example
  * emit(ctx, 'router.choice', { model: 'gpt-4o-mini' });

@@ -17,7 +17,9 @@ export function checkHooks(name: string, hooks: Hooks): Hooks {
   return hooks;
 }
 
-/** Both hooks get one context. Its request is copied when it is first read in each, and its `metadata` is shared. */
+/**
+ * Both hooks get the same context. Each gets a fresh copy of the request when it first reads it. `metadata` is shared.
+ */
 export function hooksObserver(hooks: Hooks): Observer {
   return (live, call) => {
     const copies = new Map<string, unknown>();
@@ -27,7 +29,7 @@ export function hooksObserver(hooks: Hooks): Observer {
     return {
       end(outcome) {
         copies.clear();
-        // A middleware may replace these to leave a note for `onLlmEnd`.
+        // A middleware may have replaced these, to pass data to `onLlmEnd`.
         Object.assign(ctx, { agentName: live.agentName, metadata: live.metadata });
         const copy = () => (outcome.status === 'ok' ? deepCopy(outcome) : { ...outcome });
         guard('onLlmEnd', () => hooks.onLlmEnd?.(ctx, copy() as Outcome));
@@ -46,7 +48,7 @@ function readOnlyContext(live: CallContext, call: Call, copies = new Map<string,
   return ctx;
 }
 
-/** What `callOf` gives a hook: copies, and methods that leave the call as it is. */
+/** What `callOf` returns inside a hook: copies, and methods that do not change the call. */
 class ReadOnlyCallInfo extends CallInfo {
   override get http(): HttpExchange | undefined {
     const http = super.http;
@@ -99,7 +101,9 @@ class ReadOnlyCallInfo extends CallInfo {
   }
 }
 
-/** Copies lists and plain objects. `structuredClone` would refuse the functions and schemas that a config may hold. */
+/**
+ * Copies arrays and plain objects. `structuredClone` would throw on the functions and schemas that a config may hold.
+ */
 function deepCopy(value: unknown, copies = new Map<unknown, object>()): unknown {
   const isPlain = value && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
   if (copies.has(value) || !(isPlain || Array.isArray(value))) return copies.get(value) ?? value;

@@ -1,4 +1,4 @@
-/* For a store that answers for a tool. The calls inside the tool are then not made, and must still count. */
+/* For stores that answer tool calls. The calls inside the tool are then not made, but must still be counted. */
 import type { Subject } from '../../core/subject.js';
 import type { CallContext } from '../../core/types.js';
 import { Call } from '../call.js';
@@ -7,12 +7,12 @@ import { openCall } from '../lifecycle.js';
 import { currentScope } from '../scope.js';
 import { callOf } from './call-of.js';
 
-/** Returns a list that gets the model calls and tool calls that are made inside this tool call, as each ends. */
+/** Returns a list to which each model call and tool call made inside this tool call is added when it ends. */
 export function trackInnerCalls(ctx: CallContext): InnerCall[] {
   return listCallsInside(callOf(ctx).state);
 }
 
-/** Gives each of those calls a span and metrics under this tool call, with the source `replay`. */
+/** Gives each of the calls a span and metrics under this tool call, with the source `replay`. */
 export function replayInnerCalls(ctx: CallContext, calls: readonly InnerCall[]): void {
   const { steps } = callOf(ctx).state;
   for (const { agentName, operation, toolName, provider, model, responseModel, usage, metadata = {} } of calls) {

@@ -7,7 +7,7 @@ import { type BoundContext, CALL, CallInfo } from './call-of.js';
 import { copyContext } from './context.js';
 
 /**
- * A middleware that only looks on, at plain and streamed calls alike. A throw in it never reaches the call.
+ * A middleware that only observes calls, streaming or not. An error that it throws never fails the call.
  *
  * @example
  * new ObservingMiddleware((ctx) => ({ end: (outcome) => console.log(ctx.agentName, outcome.durationSeconds) }));
@@ -41,7 +41,7 @@ export class ObservingMiddleware {
     return streamCall(...this.#ownCall(ctx, true), (bound) => next(bound as Context)) as AsyncIterable<Event>;
   }
 
-  /** Outside of any chain, `next` stands for the provider. */
+  /** Outside any chain, `next` is treated as the provider. */
   #ownCall(ctx: CallContext, stream: boolean): [Call, CallContext] {
     const call = new Call({ kind: 'model', operation: 'chat', stream }, currentScope());
     call.useSteps({ observers: this.#observers, middleware: [] });

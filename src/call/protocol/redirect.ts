@@ -7,7 +7,7 @@ import { copyContext } from './context.js';
 
 /** Works out how the call gets to a fallback target, or why it cannot. */
 export async function redirect(call: Call, ctx: CallContext, to: FallbackTarget): Promise<Redirect> {
-  // A fallback further out has chosen this attempt's target, after this one had tried its own.
+  // An outer fallback has already chosen this attempt's target, after this fallback tried its own targets.
   if (targetOf(ctx, call)) return { refusal: 'already_fallen_back' };
   const route = await call.adapter.route(ctx, to);
   if (route.refusal !== undefined) return route;
@@ -46,7 +46,9 @@ function readAt<Event>(target: Target, open: () => AsyncIterable<Event>): AsyncI
   };
 }
 
-/** A middleware further in than the fallback may choose a model or add a key, but that was meant for the app's own provider. */
+/**
+ * A middleware inside the fallback may set a model or add a key that was meant for the app's own provider. Undo that.
+ */
 export function fitToTarget(call: Call, ctx: CallContext): CallContext {
   const target = targetOf(ctx, call);
   if (!target) return ctx;

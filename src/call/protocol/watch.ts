@@ -4,7 +4,7 @@ import { onAbort } from '../../core/util/signals.js';
 import { CANCELLED, endingOfError, StreamEnd } from '../ending.js';
 import { callOf } from './call-of.js';
 
-/** Runs a plain call. `onEnd` hears once of the result, the error or the abort, whichever is first. */
+/** Runs a non-streaming call. Calls `onEnd` once, with the result, the error or the abort, whichever comes first. */
 export async function watchResult<Result>(
   { signal }: CallContext,
   run: () => Promise<Result>,
@@ -33,20 +33,20 @@ export async function watchResult<Result>(
 export interface StreamWatcher<Event> {
   /** Starts the stream that is watched. */
   open(): AsyncIterable<Event>;
-  /** Runs each read in the watcher's async context. A generator's body would else run in its reader's. */
+  /** Runs each read in the watcher's async context. Otherwise a generator's body would run in its reader's context. */
   enter?<T>(read: () => T): T;
   onStart?(stream: { readonly reading: boolean }): void;
   onEvent?(event: Event): void;
-  /** Called exactly once. The response is that of a model's `done` event, else the generator's return value. */
+  /** Called exactly once. The response is from a model's `done` event, or else is the generator's return value. */
   onEnd(ending: Ending<unknown>): void;
 }
 
 const AsyncIteratorPrototype = Object.getPrototypeOf(Object.getPrototypeOf(async function* () {}.prototype));
 
 /**
- * Passes a stream on as it is, and tells a watcher of its end. Like a generator it does nothing until the first read,
- * so a stream that is never read has nothing to release. Unlike one, it sees an abort between reads, and a `return()`
- * during one.
+ * Passes a stream through unchanged, and tells a watcher when it ends. Like a generator, it does nothing until the
+ * first read, so an unread stream has nothing to release. Unlike a generator, it also sees an abort between reads, and
+ * a `return()` during a read.
  */
 export function watchStream<Event>(ctx: CallContext, begin: () => StreamWatcher<Event>): AsyncGenerator<Event> {
   return new WatchedStream(ctx, begin) as unknown as AsyncGenerator<Event>;
@@ -80,7 +80,7 @@ class WatchedStream<Event> {
 
   return(value?: unknown): Read<Event> {
     this.#begin = undefined;
-    // The iterator answers only after the read that is under way, which may be never.
+    // While a read is pending, `return()` settles only after that read, which may be never.
     if (this.#running?.end.reading) this.#running.end.end(CANCELLED);
     return this.#read((iterator) => iterator.return?.(value) ?? Promise.resolve({ done: true, value }), CANCELLED);
   }
@@ -102,7 +102,7 @@ class WatchedStream<Event> {
     try {
       const result = await (watcher.enter ? watcher.enter(read) : read());
       if (result.done) end.end(whenDone ?? { status: 'ok', response: result.value });
-      // A reader may stop at `done`, and that is no cancellation.
+      // A reader may stop at `done`, which is not a cancellation.
       else if (this.#endsWithDone && isDone(result.value)) end.end({ status: 'ok', response: result.value.response });
       else watcher.onEvent?.(result.value);
       return result;

@@ -23,7 +23,7 @@ export interface RecordedLine {
 /** Tidying after every replacement would take quadratic time, so after this many it waits for a pause. */
 const TIDIED_AT_ONCE = 16;
 const PAUSE_MS = 1000;
-const MOST_BYTES = 500e6;
+const MAX_BYTES = 500e6;
 const PART_NAME = /(?<=^\{"version":2,"part":")\w+/gm;
 
 /**
@@ -145,7 +145,7 @@ export class ReplayFile {
 
   #text(): string {
     if (!this.exists) return '';
-    if (statSync(this.path).size > MOST_BYTES) throw this.#error('is above the limit of 500 MB');
+    if (statSync(this.path).size > MAX_BYTES) throw this.#error('is above the limit of 500 MB');
     const bytes = this.#access('read', () => readFileSync(this.path));
     if (!isUtf8(bytes) || bytes.includes(0)) throw this.#error('is not UTF-8 text. Save it as UTF-8');
     return bytes.toString();

@@ -3,7 +3,7 @@ import type { Json } from '../storable.js';
 import { type RecordedLine, ReplayError } from './file.js';
 import type { CallLookup, Recording } from './recording.js';
 
-const MOST_DIFFERENCES = 5;
+const MAX_DIFFERENCES = 5;
 const EXCERPT = { before: 30, length: 80 };
 
 interface Difference {
@@ -47,7 +47,7 @@ export function missError(recording: Recording, asked: CallLookup, remedy: strin
 /** A line of text for each of the first places where the call differs from an entry. Volatile values are left out. */
 export function describeDifferences(recording: Recording, asked: CallLookup, line: RecordedLine): string[] {
   const found = differencesOf(recording, asked, line);
-  const details = found.slice(0, MOST_DIFFERENCES).map(({ path, recorded, now }) => {
+  const details = found.slice(0, MAX_DIFFERENCES).map(({ path, recorded, now }) => {
     const [before, after] = [textOf(recorded), textOf(now)];
     const masked = [before, after].map((text) => text && maskVolatile(text));
     const at = masked[0] === masked[1] ? firstDifference(before, after) : firstDifference(masked[0], masked[1]);

@@ -67,7 +67,7 @@ export function joinParts(value: Json, parts: ReadonlyMap<string, Part>): Json {
   const items: Json[] = [];
   const collect = (name: Json | undefined, depth = 0) => {
     const part = parts.get(String(name));
-    if (!part || depth > MOST_DEPTH) throw new Error(`the part ${name} is missing`);
+    if (!part || depth > MAX_DEPTH) throw new Error(`the part ${name} is missing`);
     if ('items' in part) for (const each of part.items) collect(each, depth + 1);
     else items.push(part.value);
   };
@@ -76,7 +76,7 @@ export function joinParts(value: Json, parts: ReadonlyMap<string, Part>): Json {
 }
 
 /** Only a run that contains itself goes deeper. */
-const MOST_DEPTH = 40;
+const MAX_DEPTH = 40;
 
 /** The names of the parts that these requests need. */
 export function partsUsedBy(requests: readonly Json[], parts: ReadonlyMap<string, Part>): Set<string> {

@@ -12,7 +12,7 @@ const CLASSES: Record<string, new (message: string, options?: ErrorOptions) => E
   ReferenceError,
   URIError,
 };
-const MOST_CAUSES = 4;
+const MAX_CAUSES = 4;
 
 interface StoredError {
   class?: string;
@@ -27,7 +27,7 @@ interface StoredError {
 
 type Stored = StoredError | { thrown: unknown };
 
-export function packError(error: unknown, codec: ResultCodec, causesLeft = MOST_CAUSES): Stored {
+export function packError(error: unknown, codec: ResultCodec, causesLeft = MAX_CAUSES): Stored {
   if (!isError(error)) return { thrown: error };
   const known = Object.entries(CLASSES).find(([, type]) => error instanceof type)?.[0];
   const fields = Object.entries(error).filter(([, value]) => ['string', 'number', 'boolean'].includes(typeof value));

@@ -18,7 +18,7 @@ export function adviceFor(endpoint: Endpoint, { cause, reason }: Pick<Failure, '
 }
 
 const PREFIXES: Partial<Record<Cause, string>> = {
-  rejected: 'it rejected a part: ',
+  rejected: 'it rejected some of the data: ',
   thread: 'the export thread failed: ',
 };
 
@@ -61,7 +61,7 @@ function remedyForRefusal({ signal, protocol }: Endpoint, reason: string): strin
   }
   if (/^HTTP 404|UNIMPLEMENTED/.test(reason)) {
     const off = `OTEL_${signal.toUpperCase()}_EXPORTER=none`;
-    return `Check OTEL_EXPORTER_OTLP_ENDPOINT, or set ${off} if this backend takes no ${signal}.`;
+    return `Check OTEL_EXPORTER_OTLP_ENDPOINT, or set ${off} if this backend does not accept ${signal}.`;
   }
   if (/RESOURCE_EXHAUSTED/.test(reason))
     return 'The collector did not ask for a retry. Check its limits and your quota.';
@@ -71,7 +71,7 @@ function remedyForRefusal({ signal, protocol }: Endpoint, reason: string): strin
   return "Check the collector's log, and OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS.";
 }
 
-/** The advice for an exporter's warning that it runs without a file that the variables name, if `text` is one. */
+/** If `text` is an exporter's warning about a missing certificate or key file, the advice for it. */
 export function adviceForWarning(text: string): string | undefined {
   if (!isCertificateWarning(text)) return undefined;
   return `the OTLP exporter says: ${text}. Check OTEL_EXPORTER_OTLP_CERTIFICATE, _CLIENT_CERTIFICATE and _CLIENT_KEY.`;

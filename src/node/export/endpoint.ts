@@ -10,7 +10,7 @@ export const DEFAULT_PROTOCOL = PROTOCOLS[0];
 /** The variables that gRPC takes a proxy from. The HTTP exporters use none. */
 const GRPC_PROXIES = ['grpc_proxy', 'https_proxy', 'http_proxy'];
 
-/** Where the standard variables send one signal. */
+/** Where the standard `OTEL_*` variables send one signal. */
 export interface Endpoint {
   signal: Signal;
   protocol: (typeof PROTOCOLS)[number];
@@ -37,7 +37,7 @@ export function endpointOf(signal: Signal): Endpoint {
 
   const { name, text, own } = otlpVariable(signal, 'ENDPOINT');
   const base = text ?? `http://localhost:${grpc ? 4317 : 4318}`;
-  // The exporter would pass over a wrong address in silence, and send to the default one. gRPC needs no scheme.
+  // The exporter would silently ignore an invalid address and use the default. gRPC addresses need no scheme.
   if (!grpc && !(/^https?:\/\//i.test(base) && URL.canParse(base))) {
     throw invalid(name, 'a URL like http://host:4318', maskUrl(base));
   }
@@ -45,7 +45,7 @@ export function endpointOf(signal: Signal): Endpoint {
   return { signal, protocol, url, configured: text !== undefined };
 }
 
-/** Tries to connect, until `signal` aborts. Resolves to the error, or to null if nothing speaks against the endpoint. */
+/** Tries to connect, until `signal` aborts. Resolves to the error, or to null if it connected or cannot check. */
 export function connectionError({ url, protocol }: Endpoint, signal: AbortSignal): Promise<string | null> {
   const address = url.includes('://') ? url : `https://${url}`;
   const proxied = protocol === 'grpc' && GRPC_PROXIES.some((name) => variable(name));

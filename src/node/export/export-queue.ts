@@ -17,7 +17,7 @@ export interface Destination {
   env: NodeJS.ProcessEnv;
 }
 
-/** The entrance to the export thread. It queues each batch that there is room for, and reports the rest as lost. */
+/** The entrance to the export thread. It queues each batch that fits, and reports the rest as lost. */
 export class ExportQueue {
   readonly destination: Destination;
   readonly report: LossReport;
@@ -48,7 +48,7 @@ export class ExportQueue {
     if (overflow.length > 0) this.report.overflowed(overflow);
   }
 
-  /** Resolves when all that is queued has arrived, or the collector has stopped answering. */
+  /** Resolves when everything queued has been delivered, or the collector has stopped responding. */
   drain({ final }: { final: boolean }): Promise<void> {
     return this.#thread.drain({ waitSeconds: this.destination.limits.waitSeconds, final });
   }
@@ -58,7 +58,7 @@ export class ExportQueue {
     this.#thread.drainNow({ waitSeconds: this.destination.limits.waitSeconds, final: true });
   }
 
-  /** Telemetry never holds up the app, so what finds no room is dropped. */
+  /** Telemetry must never block the app, so anything that does not fit is dropped. */
   #enqueue(signal: Signal, { resource, items }: Payload): void {
     const lose = (cause: Cause, reason: string, lost: number) =>
       this.report.add({ type: 'failed', signal, cause, reason, lost });

@@ -8,14 +8,24 @@ import {
 import type { Signal } from '../settings/settings.js';
 import type { Batch } from './batching/batch.js';
 import { type Endpoint, reasonOf } from './endpoint.js';
-import { type Drain, type Notice, type Reply, type Request, sharedCounters, type ThreadData } from './messages.js';
+import {
+  type Drain,
+  type MessageFromThread,
+  type MessageToThread,
+  type Notice,
+  sharedCounters,
+  type ThreadData,
+} from './messages.js';
 
-/** A blocked app cannot hear that the thread has died, and takes it for dead after this long with no heartbeat. On a busy machine, loading gRPC's exporter alone can take 10 s. */
+/**
+ * A blocked app cannot receive the thread's error event, so it assumes that the thread is dead after this long without
+ * a heartbeat. On a busy machine, loading the gRPC exporter alone can take 10 s.
+ */
 const DEAD_AFTER_SECONDS = 30;
 
 /**
- * Runs the outboxes in a thread of their own. There they send while the app is busy, their retries cannot hold the
- * process open, the app's HTTP instrumentation cannot trace them, and they work while the app exits and can only block.
+ * Runs the outboxes in a separate thread. There they can send while the app is busy or is blocking at exit, their
+ * retries cannot keep the process alive, and the app's HTTP instrumentation cannot trace them.
  */
 export class ExportThread {
   readonly #options: WorkerOptions;
@@ -28,10 +38,10 @@ export class ExportThread {
 
   constructor(endpoints: Endpoint[], retrySeconds: number, notify: (notice: Notice) => void, env = process.env) {
     this.#options = {
-      // The thread runs without the app's preloads, of which we are one.
+      // The thread runs without the app's preloads, which include spanchain itself.
       execArgv: [],
       env: { ...env, NODE_OPTIONS: '' },
-      // Node would otherwise pipe these into the app's streams, and a stream that is piped into throws when its reader leaves.
+      // Otherwise Node pipes these into the app's streams, and a piped-into stream throws when its reader closes.
       stdout: true,
       stderr: true,
     };
@@ -59,7 +69,7 @@ export class ExportThread {
     }
   }
 
-  /** What has been handed over, and has neither arrived nor been given up. */
+  /** What has been handed over, but not yet delivered or dropped. */
   queued(signal: Signal): { bytes: number; items: number } {
     const { bytes, items } = this.#data.counters.queued[signal];
     return { bytes: Atomics.load(bytes, 0), items: Atomics.load(items, 0) };
@@ -71,10 +81,10 @@ export class ExportThread {
     Atomics.add(bytes, 0, batch.data.length);
     Atomics.add(items, 0, batch.count);
     if (this.#causeOfDeath) this.#loseQueued(batch.signal, this.#causeOfDeath);
-    else this.#port?.postMessage({ type: 'batch', ...batch } satisfies Request);
+    else this.#port?.postMessage({ type: 'batch', ...batch } satisfies MessageToThread);
   }
 
-  /** Resolves when all that is queued has arrived, or the collector has stopped answering. */
+  /** Resolves when everything queued has been delivered, or the collector has stopped responding. */
   async drain(drain: Drain): Promise<void> {
     const id = this.#requestDrain(drain);
     if (id === undefined) return this.#receiveAll();
@@ -82,7 +92,7 @@ export class ExportThread {
     await new Promise<void>((resolve) => this.#waiting.set(id, resolve));
   }
 
-  /** The same, blocking. */
+  /** Like `drain`, but it blocks. */
   drainNow(drain: Drain): void {
     const id = this.#requestDrain(drain) ?? 0;
     const { drained, heartbeat } = this.#data.counters;
@@ -92,7 +102,7 @@ export class ExportThread {
       Atomics.wait(drained, 0, seen, 1000);
       silentSeconds = Atomics.load(heartbeat, 0) === beats ? silentSeconds + 1 : 0;
       if (silentSeconds < DEAD_AFTER_SECONDS) continue;
-      this.#die(`no sign of life for ${DEAD_AFTER_SECONDS} s`);
+      this.#die(`no heartbeat for ${DEAD_AFTER_SECONDS} s`);
       return;
     }
     this.#receiveAll();
@@ -100,7 +110,7 @@ export class ExportThread {
 
   #requestDrain(drain: Drain): number | undefined {
     if (!this.#port || this.#data.endpoints.every(({ signal }) => this.queued(signal).bytes === 0)) return undefined;
-    this.#port.postMessage({ type: 'drain', id: ++this.#drains, ...drain } satisfies Request);
+    this.#port.postMessage({ type: 'drain', id: ++this.#drains, ...drain } satisfies MessageToThread);
     return this.#drains;
   }
 
@@ -109,7 +119,7 @@ export class ExportThread {
     for (let reply = next(); reply; reply = next()) this.#receive(reply.message);
   }
 
-  #receive(reply: Reply): void {
+  #receive(reply: MessageFromThread): void {
     if (reply.type === 'drained') this.#release(reply.id);
     else this.#notify(reply);
   }

@@ -3,15 +3,15 @@ import { otlpVariable } from './endpoint.js';
 
 export const MIB = 2 ** 20;
 
-/** Each signal has room of its own, so that a flood of spans cannot crowd out the metrics. */
+/** Each signal has its own limit, so that a flood of spans cannot crowd out the metrics. */
 export const QUEUE_BYTES = { traces: 128 * MIB, metrics: 32 * MIB };
 
-/** A gRPC server takes 4 MiB by default, and nginx 1 MiB. */
+/** By default, a gRPC server accepts 4 MiB, and nginx 1 MiB. */
 export const REQUEST_BYTES = 1 * MIB;
 
 /** The most series that one metric gets between two exports. It is the SDK's default. */
 export const SERIES_PER_METRIC = 2000;
-/** A counter's series is small, and `metricAttributes` multiplies them. */
+/** Higher for counters, because their series are small and `metricAttributes` multiplies them. */
 export const SERIES_PER_COUNTER = 20_000;
 
 export type Limits = ReturnType<typeof readLimits>;

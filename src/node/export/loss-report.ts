@@ -6,7 +6,7 @@ import type { PlainPoint } from './batching/items.js';
 import type { Endpoint } from './endpoint.js';
 import type { Failure, Notice } from './messages.js';
 
-/** A line waits this long, so that it has the count of a whole burst, and a short outage needs none. */
+/** A warning is delayed this long, so that it can count a whole burst, and so that a short outage needs no warning. */
 const DELAY_SECONDS = 10;
 const NOUNS = { traces: 'span', metrics: 'metric point' };
 
@@ -17,11 +17,14 @@ interface Tally {
   lost: Record<Signal, number>;
   /** The signals that have not recovered. */
   failing: Set<Signal>;
-  /** How many had been lost when it was last said. */
+  /** How many had been lost at the last warning. */
   said?: number;
 }
 
-/** Counts what is lost, and says each cause once on stderr. If more is lost after that, the total follows at the end. */
+/**
+ * Counts lost telemetry, and warns once per cause on stderr. If more is lost after that, the total is printed at the
+ * end.
+ */
 export class LossReport {
   readonly #endpoints: Endpoint[];
   readonly #expectsCollector: () => boolean;
@@ -29,7 +32,7 @@ export class LossReport {
   #overflow?: { points: PlainPoint[]; said: boolean };
   #timer?: NodeJS.Timeout;
 
-  /** While `expectsCollector` says no, it is no news that there is none at the default address. */
+  /** While `expectsCollector` returns false, a missing collector at the default address gets no warning. */
   constructor(endpoints: Endpoint[], expectsCollector: () => boolean) {
     this.#endpoints = endpoints;
     this.#expectsCollector = expectsCollector;
@@ -48,15 +51,15 @@ export class LossReport {
   overflowed(points: PlainPoint[]): void {
     if (this.#overflow?.said) return;
     this.#overflow = { points, said: false };
-    this.#sayLater();
+    this.#warnLater();
   }
 
-  /** Says what has not been said yet. */
+  /** Prints the warnings that have not been printed yet. */
   say(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     for (const tally of this.#tallies.values()) {
-      if (tally.said !== undefined || this.#isNoNews(tally)) continue;
+      if (tally.said !== undefined || this.#needsNoWarning(tally)) continue;
       tally.said = totalOf(tally);
       const count = tally.said > 0 ? ` Lost so far: ${amountOf(tally)}.` : '';
       warnOnce(this, `${adviceFor(tally.endpoint, tally.first)}${count}`);
@@ -67,13 +70,13 @@ export class LossReport {
     }
   }
 
-  /** The same, and the total of each cause that has lost more since it was said. */
+  /** Also prints the total for each cause that has lost more since its warning. */
   finish(): void {
     this.say();
     for (const tally of this.#tallies.values()) {
       if (tally.said === undefined || tally.said === totalOf(tally)) continue;
       tally.said = totalOf(tally);
-      warnOnce(this, `lost in all: ${amountOf(tally)} (${tally.first.reason}).`);
+      warnOnce(this, `lost in total: ${amountOf(tally)} (${tally.first.reason}).`);
     }
   }
 
@@ -91,14 +94,14 @@ export class LossReport {
     }
     tally.lost[signal] += lost;
     tally.failing.add(signal);
-    if (tally.said === undefined) this.#sayLater();
+    if (tally.said === undefined) this.#warnLater();
   }
 
-  #sayLater(): void {
+  #warnLater(): void {
     this.#timer ??= setTimeout(() => this.say(), DELAY_SECONDS * 1000).unref();
   }
 
-  #isNoNews(tally: Tally): boolean {
+  #needsNoWarning(tally: Tally): boolean {
     return isOver(tally) || (tally.first.cause !== 'refused' && !tally.endpoint.configured && this.#hasNoCollector());
   }
 
@@ -110,7 +113,7 @@ export class LossReport {
 
 const totalOf = ({ lost }: Tally) => lost.traces + lost.metrics;
 
-/** True of an outage that ended before it was said, with nothing lost. */
+/** True for an outage that ended before its warning was printed, with nothing lost. */
 const isOver = (tally: Tally) => tally.said === undefined && tally.failing.size === 0 && totalOf(tally) === 0;
 
 function amountOf({ lost }: Tally): string {

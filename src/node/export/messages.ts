@@ -4,7 +4,7 @@ import type { Signal } from '../settings/settings.js';
 import type { Batch } from './batching/batch.js';
 import type { Endpoint } from './endpoint.js';
 
-/** Why telemetry did not arrive. Each cause has a remedy of its own. */
+/** Why telemetry was not delivered. Each cause has its own remedy. */
 export type Cause =
   | 'unreachable'
   | 'refused'
@@ -22,7 +22,7 @@ export interface Failure {
   cause: Cause;
   /** In a few words, such as `HTTP 401`. */
   reason: string;
-  /** The spans or metric points that were given up. It is 0 while they are kept for another try. */
+  /** How many spans or metric points were dropped. It is 0 while they are kept for a retry. */
   lost: number;
 }
 
@@ -36,12 +36,12 @@ export type Notice =
 export interface Drain {
   /** How long to wait for the collector's first answer. */
   waitSeconds: number;
-  /** What has not arrived after the wait is given up, and not kept for another try. */
+  /** If true, anything not delivered after the wait is dropped instead of kept for a retry. */
   final: boolean;
 }
 
-export type Request = ({ type: 'batch' } & Batch) | ({ type: 'drain'; id: number } & Drain);
-export type Reply = Notice | { type: 'drained'; id: number };
+export type MessageToThread = ({ type: 'batch' } & Batch) | ({ type: 'drain'; id: number } & Drain);
+export type MessageFromThread = Notice | { type: 'drained'; id: number };
 
 export interface ThreadData {
   port: MessagePort;
@@ -58,7 +58,7 @@ type Counters = ReturnType<typeof sharedCounters>;
 export function sharedCounters() {
   const queued = () => ({ bytes: sharedCounter(), items: sharedCounter() });
   return {
-    /** The app adds a batch as it hands it over. The thread takes it off once it has arrived or been given up. */
+    /** The app adds a batch when it hands it over. The thread subtracts it once it is delivered or dropped. */
     queued: { traces: queued(), metrics: queued() },
     /** The id of the last finished drain. */
     drained: sharedCounter(),

@@ -5,13 +5,13 @@ import { SpanBatcher } from './batching/batcher.js';
 import { MetricSource } from './batching/metric-source.js';
 import type { ExportQueue } from './export-queue.js';
 
-/** The way from this thread's SDK to the collector. */
+/** The path from this thread's SDK to the collector. */
 export interface Pipeline {
   readonly spanProcessor?: SpanProcessor;
   readonly metricReader?: MetricReader;
-  /** Resolves when all that is queued has arrived, or the collector has stopped answering. */
+  /** Resolves when everything queued has been delivered, or the collector has stopped responding. */
   drain(options: { final: boolean }): Promise<void>;
-  /** Makes sure, without the event loop, that all that is recorded is sent even though this thread is about to end. */
+  /** Sends everything recorded without using the event loop, because this thread is about to end. */
   deliverNow(): void;
 }
 

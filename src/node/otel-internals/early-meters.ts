@@ -2,8 +2,8 @@ import { metrics } from '@opentelemetry/api';
 import { registered } from '../../core/otel.js';
 
 /**
- * The config module is loaded before the SDK starts, since it has a say in how. A meter that it takes meanwhile would
- * record nothing for good, so it gets one that waits.
+ * The config module is loaded before the SDK starts, because it configures the SDK. A meter that it gets in the
+ * meantime would never record anything, so it gets a proxy that queues calls until the SDK has started.
  */
 export function withEarlyMeters<Config>(load: () => Config, start: (config: Config) => void): Config {
   let waiting: (() => void)[] | undefined = [];

@@ -13,12 +13,12 @@ export function httpStatusOf({ name, message = '', code }: ExportError): string 
   return /retryable status/.test(message) ? 'HTTP 429, 502, 503 or 504' : undefined;
 }
 
-/** For an error with no code. The HTTP exporter gives none for a status that it has retried, or for a timeout. */
+/** For an error with no code. The HTTP exporter sets none for a status that it has retried, or for a timeout. */
 export function isRetriedOrTimedOut({ name, message = '' }: ExportError): boolean {
   return name === 'OTLPExporterError' || /timed out/i.test(message);
 }
 
-/** True of an exporter's warning that it runs without a certificate or key that the variables name. */
+/** True for an exporter's warning that it could not load a configured certificate or key. */
 export function isCertificateWarning(text: string): boolean {
   return /^Failed to read|^Client key and certificate/.test(text);
 }

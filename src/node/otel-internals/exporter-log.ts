@@ -1,4 +1,4 @@
-/* The SDK's exporters tell only their logger of a partial success and of their retries, so we listen there. */
+/* The SDK's exporters report partial successes and retries only to their logger, so we listen there. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { format } from 'node:util';
 import { DiagLogLevel, diag } from '@opentelemetry/api';
@@ -7,7 +7,7 @@ import type { LogLevel } from '../export/messages.js';
 
 export interface ExportListener {
   onRejected(count: number, reason: string): void;
-  /** The reply is a success, but HTML, as that of a backend's UI is to any request. */
+  /** The response is a success, but is HTML, as a backend's UI returns for any request. */
   onWebPage(): void;
   /** The exporter will try again by itself after this long. */
   onRetry(seconds: number): void;
@@ -41,7 +41,7 @@ function interpret(message: string, details: unknown[]): boolean {
   if (retry) listener?.onRetry(Number(retry) / 1000);
   const [, retryAfter] = /^Export retry time (\d+)ms exceeds/.exec(message) ?? [];
   if (retryAfter) listener?.onRetryAfter(Number(retryAfter) / 1000);
-  // The JSON exporter logs its parser's complaint, and the protobuf one the reply.
+  // The JSON exporter logs its parse error, and the protobuf exporter logs the response.
   const reply = details.find(Buffer.isBuffer);
   if (/^Failed to parse .*token '<'/.test(message) || /^\s*</.test(String(reply))) listener?.onWebPage();
 

@@ -1,10 +1,10 @@
 /*
  * OpenTelemetry's global registry is first come, first served, and a preload always comes first. So that an app can
- * still start its own SDK, ours only stands in: it answers for each entry until the app registers something there.
+ * still start its own SDK, ours is only a stand-in: it serves each entry until the app registers something there.
  *
- * The API offers no way to do that. But its `registerGlobal` always assigns the registry to the global, then refuses
- * if the entry is taken, then refuses if the registry's version is not its own. The assignment tells us that the two
- * reads which follow come from a registration, and they get the answers that let it through.
+ * The API offers no way to do that. But its `registerGlobal` always assigns the registry to the global, then fails if
+ * the entry is taken, then fails if the registry's version is not its own. The assignment tells us that the next two
+ * reads come from a registration, so we return the values that let it succeed.
  */
 import type { MeterProvider, ProxyTracerProvider, TracerProvider } from '@opentelemetry/api';
 import { guard } from '../../core/diagnostics.js';
@@ -69,7 +69,7 @@ export function standIn(
       registering = value === registry;
       if (!registering) Object.defineProperty(globalThis, REGISTRY, { value, writable: true });
       if ('trace' in registry) return;
-      // `trace.disable()` has deleted the entry, and we still want to hear of the provider that comes next.
+      // `trace.disable()` has deleted the entry, but we still need to see the next provider that is registered.
       theirs.trace = standIns.trace = undefined;
       defineEntry('trace');
     },

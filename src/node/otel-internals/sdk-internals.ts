@@ -1,4 +1,4 @@
-/* The things that we need of the OpenTelemetry SDK and that it has no public way to do. */
+/* What we need from the OpenTelemetry SDK that has no public API. */
 
 import type { HrTime, ProxyTracerProvider, TracerProvider } from '@opentelemetry/api';
 import { millisToHrTime } from '@opentelemetry/core';
@@ -10,7 +10,7 @@ interface ProviderInside {
   _activeSpanProcessor?: { _spanProcessors?: SpanProcessor[] };
 }
 
-/** As much of a processor as there is need for. */
+/** A span processor whose methods are all optional. */
 export type SpanWatcher = Partial<SpanProcessor>;
 
 export const asProcessor = (watcher: SpanWatcher): SpanProcessor => ({
@@ -29,7 +29,7 @@ export function addWatcher(provider: TracerProvider, watcher: SpanWatcher, { fir
   }
   const all = (real as ProviderInside)._activeSpanProcessor;
   if (!all?._spanProcessors) return false;
-  // A new list, since the present one is the app's own array.
+  // Make a new list, because the current one is the app's own array.
   all._spanProcessors = all._spanProcessors.toSpliced(first ? 0 : all._spanProcessors.length, 0, asProcessor(watcher));
   return true;
 }
@@ -53,7 +53,9 @@ interface ReaderInside {
   };
 }
 
-/** `reader.collect()` without its promises, which a process that is exiting never settles. It asks no observable. */
+/**
+ * A synchronous `reader.collect()`, because an exiting process never settles promises. It skips observable instruments.
+ */
 export function collectNow(reader: MetricReader): ResourceMetrics {
   const collector = (reader as unknown as ReaderInside)._sdkMetricProducer;
   const { resource, meterSharedStates } = collector._sharedState;

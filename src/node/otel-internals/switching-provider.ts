@@ -1,8 +1,8 @@
 import type { Tracer, TracerProvider } from '@opentelemetry/api';
 
 /**
- * A provider whose tracers follow `current()`. Apps take tracers at the top of a module, before they start their SDK,
- * and those must not stay with ours. Like the API's own proxy, it has `getDelegate`, which apps call to flush.
+ * A provider whose tracers follow `current()`. Apps get tracers at the top of a module, before they start their SDK,
+ * and those must switch to that SDK. Like the API's own proxy, it has `getDelegate`, which apps call to flush.
  */
 export function switchingProvider(current: () => TracerProvider): TracerProvider & { getDelegate(): TracerProvider } {
   return {

@@ -1,4 +1,4 @@
-/* Tells the spans of other libraries' AI instrumentation from spanchain's, the app's own, and those of HTTP or databases. */
+/* Distinguishes other libraries' AI spans from spanchain's spans, the app's own, and HTTP or database spans. */
 import { type Context, trace } from '@opentelemetry/api';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { INSTRUMENTATION_SCOPE } from '../../core/otel.js';
@@ -9,8 +9,8 @@ const AI_TRACER =
   /^(ai|gen_ai|genkit-tracer|gcp\.vertex\.agent|strands-agents|langfuse-sdk|langsmith)$|^(@traceloop\/|@arizeai\/|com\.anthropic\.)/;
 
 /**
- * Attributes that say what kind of AI work a span is, or that hold a conversation. A conversation's id or a count of
- * tokens is not among them, since apps put those on their own spans.
+ * Attributes that say what kind of AI work a span is, or that hold a conversation. Conversation ids and token counts
+ * are not listed, because apps put those on their own spans.
  */
 const AI_ATTRIBUTES = [
   ...[ATTRIBUTE.operation, ATTRIBUTE.provider, 'gen_ai.system', ATTRIBUTE.mcpMethod],
@@ -29,7 +29,7 @@ const AI_ATTRIBUTE_PAIRS = [
 
 const stepsOfAiSpans = new WeakSet<ReadableSpan>();
 
-/** It goes by what the span has now, and libraries add attributes until a span ends. */
+/** Uses the span's current attributes. Libraries keep adding attributes until a span ends. */
 export function isAiSpan(span: ReadableSpan): boolean {
   const tracer = span.instrumentationScope.name;
   if (tracer === INSTRUMENTATION_SCOPE) return false;
@@ -43,8 +43,8 @@ export function isAiSpan(span: ReadableSpan): boolean {
 }
 
 /**
- * What a tracer starts inside one of its own AI spans is a step of the same library, whatever its attributes are called.
- * A tracer with the service's name is the exception, since Strands shares that one with the app.
+ * A span that a tracer starts inside one of its own AI spans is a step of the same library, whatever its attributes.
+ * The exception is a tracer named after the service, because Strands shares that one with the app.
  */
 export function noteStepOfAiSpan(span: ReadableSpan, parentContext: Context): void {
   const tracer = span.instrumentationScope.name;

@@ -1,4 +1,4 @@
-/* What another library's AI span keeps without content capture. Each library has its own names for content, so this lists the rest. */
+/* What another library's AI span keeps without content capture. It is an allowlist, since names for content vary. */
 import { ATTRIBUTE } from '../../telemetry/names.js';
 
 /** Names, ids and states. */

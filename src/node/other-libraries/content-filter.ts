@@ -1,4 +1,4 @@
-/* Applies `captureContent` and `redact` to other libraries' AI spans. Our SDK turns those spans on, with whatever they hold. */
+/* Applies `captureContent` and `redact` to other libraries' AI spans, since starting our SDK is what turns those on. */
 import type { Attributes } from '@opentelemetry/api';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { appWide } from '../../call/scope.js';
@@ -17,7 +17,9 @@ const LABEL = /^[\p{L}\p{N}_.:/@()#[\]-]{1,100}(?: [\p{L}\p{N}_.:/@()#[\]-]{1,10
 
 const alreadyFiltered = new WeakSet<ReadableSpan>();
 
-/** The span as spanchain may save or draw it. The span itself is not changed, since it may be that of the app's provider. */
+/**
+ * The span as spanchain may save or print it. The original is not changed, because it may belong to the app's provider.
+ */
 export function filtered(span: ReadableSpan): ReadableSpan {
   const fields = filteredFields(span);
   return fields ? Object.create(span, fields) : span;
@@ -34,7 +36,8 @@ export const contentFilter: SpanWatcher = {
 function filteredFields(span: ReadableSpan): PropertyDescriptorMap | undefined {
   if (!isAiSpan(span) || alreadyFiltered.has(span)) return undefined;
   const { captureContent, redact } = appWide.options as TracingOptions;
-  // A function decides call by call, and one span of a framework may hold the content of many calls.
+  // A `captureContent` function does not apply: it decides per call, and one framework span may hold many calls'
+  // content.
   if ((captureContent ?? readCaptureVariable().on) !== true)
     return Object.getOwnPropertyDescriptors(withoutContent(span));
   if (!redact) return undefined;
@@ -58,7 +61,7 @@ function withoutContent({ name, attributes, events, links, status }: ReadableSpa
   };
 }
 
-/** A longer name stays only if an allowed attribute has it too, as that of an agent with a long name does. */
+/** A longer name is kept only if an allowed attribute has the same value, as for an agent with a long name. */
 function nameWithoutContent(name: string, allowed: Attributes): string {
   const [first = '', ...rest] = name.split(' ');
   if (LABEL.test(name) || Object.values(allowed).some((value) => value === name || value === rest.join(' ')))

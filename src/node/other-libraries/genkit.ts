@@ -4,8 +4,8 @@ import { variable } from '../settings/settings.js';
 const HAS_SDK = '__GENKIT_TELEMETRY_INSTRUMENTED';
 
 /**
- * The SDK that Genkit starts by default sends nowhere, and would take the place of ours, so that nothing is exported.
- * It is still started where it has a destination: Genkit's developer UI, Firebase, or a call of `enableTelemetry`.
+ * The SDK that Genkit starts by default exports nowhere, and would replace ours. We still let Genkit start one if it
+ * has a destination: Genkit's developer UI, Firebase, or a call of `enableTelemetry`.
  */
 export function keepGenkitOnOurSdk(): void {
   const hasDestination =

@@ -21,8 +21,8 @@ export function redactValue(value: AttributeValue | undefined, redact: Redact): 
 }
 
 /**
- * Most content is JSON, often with more JSON in its strings. `redact` gets each string as it was said, since a pattern
- * may not match it with its escapes. The JSON is not parsed and written again, which would round long numbers.
+ * Most content is JSON, often with more JSON in its strings. `redact` gets each string unescaped, because a pattern may
+ * not match the escaped form. The JSON is not parsed and re-serialised, since that would round long numbers.
  */
 export function redactText(text: string, redact: Redact): string {
   if (!/^\s*["[{]/.test(text) || parseJson(text) === text) {

@@ -1,4 +1,7 @@
-/* Strands opens a span for each model call but never makes it active, so our span for the call would start a trace of its own. */
+/*
+ * Strands opens a span for each model call but never activates it, so our span for the call would start a separate
+ * trace.
+ */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { SpanKind } from '@opentelemetry/api';
 import type { Span } from '@opentelemetry/sdk-trace';
@@ -13,7 +16,7 @@ function isStrandsModelCall({ name, kind, attributes, instrumentationScope }: Sp
   return name === 'chat' && kind === SpanKind.INTERNAL && provider === instrumentationScope.name;
 }
 
-/** Strands sends the request from the async function that starts the span, so what is entered here is in force then. */
+/** Strands sends the request from the async function that starts the span, so the scope entered here is active then. */
 export function enterStrandsModelCall(span: Span): void {
   if (!isStrandsModelCall(span)) return;
   if (!scopes) {

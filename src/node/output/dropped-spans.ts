@@ -1,4 +1,4 @@
-/* A span processor never hears of a span that the sampler drops, so we look at what our own tracer hands out. */
+/* A span processor never sees a span that the sampler drops, so we check the spans that our own tracer returns. */
 import type { ProxyTracerProvider, TracerProvider } from '@opentelemetry/api';
 import { INSTRUMENTATION_SCOPE, registered } from '../../core/otel.js';
 

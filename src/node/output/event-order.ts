@@ -2,18 +2,20 @@ import { type Context, trace } from '@opentelemetry/api';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { type EventRange, isChainSpan } from '../../runs/model/span.js';
 
-/** Where a span lies among the events of the nearest span above it that is no chain span, which is where `emit` puts them. */
-interface Place {
+/**
+ * A span's position among the events of its nearest ancestor that is not a chain span, which is where `emit` puts them.
+ */
+interface EventPosition {
   holder: ReadableSpan;
   /** How many events there had been when the span started, and when it ended. */
   from: number;
   to: number;
 }
 
-// Counted and not timed: the SDK rounds a span's start down to the millisecond, and much can happen in one.
-const places = new WeakMap<ReadableSpan, Place>();
+// We count events instead of comparing times, because the SDK rounds a span's start down to the millisecond.
+const places = new WeakMap<ReadableSpan, EventPosition>();
 
-/** Those of spans from a worker thread, which has done the counting. */
+/** The ranges of spans from a worker thread, which did the counting itself. */
 const givenRanges = new WeakMap<ReadableSpan, EventRange>();
 
 const eventsSoFar = (span: ReadableSpan) => span.droppedEventsCount + span.events.length;
@@ -35,7 +37,7 @@ export function setEventRange(span: ReadableSpan, range: EventRange): void {
   givenRanges.set(span, range);
 }
 
-/** Among the events that the holder still has: the SDK drops the oldest. */
+/** The range within the events that the holder still has, since the SDK drops the oldest. */
 export function eventRangeOf(span: ReadableSpan): EventRange {
   const place = places.get(span);
   if (!place) return givenRanges.get(span) ?? { from: 0, to: 0 };

@@ -5,7 +5,7 @@ import { variable } from '../settings/settings.js';
 const CODES = { plain: 0, bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 };
 const COLUMNS = { least: 40, unknown: 100 };
 
-/** The stream as it is now: a terminal can be resized. */
+/** Reads the stream's current size, because a terminal can be resized. */
 export function currentScreen({ isTTY, columns }: NodeJS.WriteStream = process.stderr): Screen {
   const wanted = isTTY || variable('FORCE_COLOR') !== undefined;
   const coloured = wanted && !variable('NO_COLOR') && WriteStream.prototype.hasColors();

@@ -1,4 +1,5 @@
-// CommonJS for the reason that load-prices.cts is. `import()` would not do: `--require` allows no waiting.
+// This file is CommonJS because only `require` is lazy, synchronous and visible to bundlers. `import()` would not work,
+// because a `--require` preload cannot wait.
 export = {
   middleware: (): typeof import('./setting-middleware.js') => require('./setting-middleware.js'),
   printer: (): typeof import('../output/printer.js') => require('../output/printer.js'),

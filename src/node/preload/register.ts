@@ -24,7 +24,7 @@ if (!state.done) {
   try {
     register();
   } catch (error) {
-    throw inOneLine(error);
+    throw reportWithoutStack(error);
   }
 }
 
@@ -40,8 +40,8 @@ function register(): void {
   watchReplay?.();
 }
 
-/** Unless someone catches it, a wrong setting ends the process with its message alone: the stack would be ours. */
-function inOneLine(error: unknown): unknown {
+/** If nobody catches the error, print only its message and exit. The stack would show only spanchain's own code. */
+function reportWithoutStack(error: unknown): unknown {
   const report = (uncaught: unknown) => {
     if (uncaught !== error) return;
     ignoringWriteErrors('stderr', () => console.error(`spanchain: ${printable(errorMessage(error))}`));

@@ -5,7 +5,7 @@ import type { Settings } from '../settings/settings.js';
 import { FileStore } from '../stores/file-store.js';
 import type { RedisStore } from '../stores/redis/index.js';
 
-/** The middleware that the settings ask for. In this order a cache hit costs no permit, and each retry costs one. */
+/** The middleware that the settings ask for. In this order, a cache hit uses no rate limit, and each retry does. */
 export function middlewareOf(settings: Settings, store: RedisStore | undefined) {
   const { cacheTtlSeconds, cacheDir, cacheScope, maxRetries, maxPerSecond } = settings;
   const files = cacheDir === undefined ? undefined : new FileStore({ path: cacheDir });

@@ -7,13 +7,15 @@ import type { Settings } from '../settings/settings.js';
 
 export type ReplaySettings = Pick<Settings, 'record' | 'replay' | 'liveFrom'>;
 
-/** Refuses what cannot work, or would cost a file, before the app starts. Gives the settings with absolute paths. */
+/**
+ * Rejects settings that cannot work or would destroy a file, before the app starts. Returns them with absolute paths.
+ */
 export function checkReplaySettings({ record, replay, liveFrom, save }: Settings): ReplaySettings {
   if (liveFrom !== undefined && !replay)
     throw new Error('--live-from needs a recording to start from: add --replay <file>');
   if (record && replay && isSameFile(record, replay)) {
     throw new Error(
-      '--record and --replay name the same file. Record the new branch to another, so that the original stays',
+      '--record and --replay name the same file. Record the new branch to another file, so that the original is kept',
     );
   }
   for (const path of [record, replay]) {
@@ -32,13 +34,13 @@ function checkSource(path: string, liveFrom: number | undefined): void {
   const turns = entries.reduce((most, { turn = 0 }) => Math.max(most, turn), 0);
   if (turns === 0 || new Set(entries.map(({ run }) => run)).size > 1) {
     throw new ReplayError(
-      `--live-from needs the turns of one run, and ${path} does not have those. Make it with --record`,
+      `--live-from needs a recording of a single run, and ${path} is not one. Make it with --record`,
     );
   }
   if (liveFrom > turns + 1) throw new ReplayError(`--live-from is ${liveFrom}, but ${path} ends with turn ${turns}`);
 }
 
-/** Only a recording is replaced, so that a slip of the hand does not empty another file. */
+/** Only an existing recording may be replaced, so that a typo does not empty some other file. */
 function checkTarget(path: string): void {
   try {
     new ReplayFile(path).read();

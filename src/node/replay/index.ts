@@ -30,18 +30,21 @@ export function startReplay(given: Settings): () => void {
   return () => noteToolSpans(folder);
 }
 
-/** The app may catch the error of a request that was stopped, and one that was sent shows in no count. */
+/**
+ * Notes the bypass for the summary. The app may catch a stopped request's error, and a sent one is counted nowhere
+ * else.
+ */
 function noteBypass(cause: string, scope: Scope, { replay, liveFrom }: ReplaySettings, folder: RunFolder): void {
   if (replay && liveFrom === undefined) {
     folder.note({ type: 'miss', message: `A request was stopped, since ${cause}.` });
     return;
   }
-  // The recorded call or tool around it answers for it.
+  // The enclosing call or tool is recorded, which covers this request.
   if (attemptIn(scope) || scope.tool) return;
   folder.note({ type: 'problem', message: `A request was sent that cannot be recorded or replayed, since ${cause}.` });
 }
 
-/** A framework's bridge, or the requests, show the tools that no middleware can stop. */
+/** Tool spans from a framework's bridge or from inference reveal the tools that no middleware can intercept. */
 function noteToolSpans(folder: RunFolder): void {
   const seen = new Set<string>();
   watchSpans({
@@ -54,7 +57,7 @@ function noteToolSpans(folder: RunFolder): void {
   });
 }
 
-/** Sets the variables by which the processes that this one starts join the run, from whatever folder. */
+/** Sets the variables that let child processes join the run, whatever their working directory. */
 export function beginRun(given: Settings): { settings: ReplaySettings; folder: RunFolder } {
   const settings = checkReplaySettings(given);
   const folder = RunFolder.create();
@@ -85,7 +88,7 @@ export function endRun(folder: RunFolder, settings: ReplaySettings): RunEnd {
   return { text, hasMisses: notes.some(({ type }) => type === 'miss'), lacksProcess: hidesProcess(notes) };
 }
 
-/** A run with a wrong or missing API key must not cost the recording that was there. */
+/** A run with a wrong or missing API key must not destroy the existing recording. */
 function restoreIfAllFailed(notes: readonly Note[], folder: RunFolder): boolean {
   const failures = notes.flatMap((note) => (note.type === 'recorded' && note.tool === undefined ? note.hasFailed : []));
   const path = process.env[SETTINGS.record.name];

@@ -21,7 +21,7 @@ export function linesBefore(liveFrom: number, recording: Recording): Set<Recorde
   return earlier;
 }
 
-/** Whether the entry can answer the call, whatever its prompt or its arguments: the app can read the reply. */
+/** Whether the app could read this entry's response for the call, even if its prompt or arguments differ. */
 export function isSameKind({ entry }: RecordedLine, { request, stream }: CallLookup): boolean {
   const kindOf = (of: unknown) => {
     const { toolName, path } = of as { toolName?: string; path?: string };

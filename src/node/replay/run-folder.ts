@@ -1,9 +1,12 @@
-/* What the processes of one recorded or replayed run share: a folder in which making a file is the one atomic step. */
+/*
+ * A folder that the processes of one recorded or replayed run share. They coordinate by creating files, which is
+ * atomic.
+ */
 import { appendFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-/** Names the folder to the processes that the run starts. */
+/** Passes the folder to the run's child processes. */
 export const FOLDER_VARIABLE = '_SPANCHAIN_REPLAY_FOLDER';
 
 export type Note =
@@ -38,7 +41,7 @@ export class RunFolder {
     this.startedAt = readFileSync(join(path, 'start'), 'utf8');
   }
 
-  /** True for the first to ask, in any process. A process that has outlived its run gets `afterTheRun`. */
+  /** Returns true for the first caller in any process. A process that has outlived its run gets `afterTheRun`. */
   claim(name: string, afterTheRun = true): boolean {
     try {
       writeFileSync(join(this.path, name), '', { flag: 'wx' });
@@ -73,7 +76,7 @@ export class RunFolder {
     if (existsSync(this.path)) appendFileSync(join(this.path, 'notes'), `${JSON.stringify(note)}\n`);
   }
 
-  /** Where the recording is kept that this run has written over. */
+  /** The backup of the recording that this run has overwritten. */
   get previousRecording(): string {
     return join(this.path, 'previous');
   }

@@ -27,7 +27,7 @@ import { isSameKind, linesBefore, linesWithin } from './resume.js';
 import type { RunFolder } from './run-folder.js';
 import { claimOf } from './unused.js';
 
-const REMEDY = 'Record the run again with --record, or go on from an earlier turn with --live-from.';
+const REMEDY = 'Record the run again with --record, or continue from an earlier turn with --live-from.';
 
 export class RunReplay {
   readonly name = 'replay';
@@ -59,7 +59,7 @@ export class RunReplay {
     return yield* found ? answerStream(ctx, next, found) : next(ctx);
   }
 
-  /** Undefined for a call that is made and not recorded. */
+  /** Returns undefined for a call that is made live and not recorded. */
   #lookUp(ctx: CallContext, stream: boolean): LookupResult | undefined {
     ctx.signal?.throwIfAborted();
     const { record, replay } = this.#settings;
@@ -76,7 +76,7 @@ export class RunReplay {
       secrets.noteReplayed(line.entry);
       this.#playedProcesses.add(line.entry.process);
       this.#folder.note({ type: 'replayed', tool });
-      this.#passOver(line, place);
+      this.#skipInnerCalls(line, place);
       const { pieces, result, error, unfinished, inside } = line.entry;
       this.#save({ ...head, pieces, result, error, unfinished, inside });
       return { line, path: replay };
@@ -84,7 +84,7 @@ export class RunReplay {
     this.#folder.note({ type: 'live', tool });
     if (!record) return undefined;
     const noteLoss = (cause: unknown) => {
-      const message = `A replay gives the result of ${tool ?? 'a model call'} as plain JSON. ${errorMessage(cause)}.`;
+      const message = `A replay returns the result of ${tool ?? 'a model call'} as plain JSON. ${errorMessage(cause)}.`;
       this.#folder.note({ type: 'problem', message });
     };
     return new Recorder(
@@ -106,7 +106,7 @@ export class RunReplay {
       within = this.#places.get(tool)?.call;
     }
     const turn = this.#places.get(call)?.turn ?? (isTurn ? this.#folder.next('turn') : undefined);
-    // `show --transcript` takes its numbers from here. The order of the spans' starts may be another, as behind a rate limit.
+    // `show --transcript` uses this number, because the spans may start in a different order, as behind a rate limit.
     if (turn) call.telemetry.span?.setAttribute(ATTRIBUTE.turn, turn);
     this.#process ??= this.#folder.next('process');
     const place = { call: this.#folder.next('call'), process: this.#process, turn, within };
@@ -114,7 +114,7 @@ export class RunReplay {
     return place;
   }
 
-  /** Throws if the call may be neither answered nor made. */
+  /** Throws if the call has no entry and may not be made live. */
   #take(asked: CallLookup, { turn }: PositionInRun, tool: string | undefined): RecordedLine | undefined {
     const { recording, earlier } = this.#open();
     const accept = (line: RecordedLine) => (earlier?.has(line) ?? true) && this.#folder.claim(claimOf(line));
@@ -122,7 +122,7 @@ export class RunReplay {
     if (line) return line;
     if (!earlier) throw this.#noted(missError(recording, asked, REMEDY));
 
-    // Once the live turn has begun, a call that differs is the new branch's own.
+    // Once the live turn has begun, a call that differs belongs to the new branch.
     if ((turn ?? this.#folder.count('turn')) >= (this.#settings.liveFrom as number)) return undefined;
     // Another process had another conversation, and its answers would make no sense in this one.
     const isOwn = ({ entry }: RecordedLine) =>
@@ -144,20 +144,23 @@ export class RunReplay {
     return this.#source;
   }
 
-  /** An SDK hides the message behind its own, such as "Connection error". */
+  /** Notes the miss for the summary, because an SDK replaces the message with its own, such as "Connection error". */
   #noted(miss: Error): Error {
     this.#folder.note({ type: 'miss', message: miss.message });
     return miss;
   }
 
-  /** The calls inside a replayed tool keep their turns, and go into the new recording, so that it too can be resumed there. */
-  #passOver(tool: RecordedLine, place: PositionInRun): void {
+  /**
+   * The calls inside a replayed tool keep their turns and are copied to the new recording, so that it can be resumed
+   * there too.
+   */
+  #skipInnerCalls(tool: RecordedLine, place: PositionInRun): void {
     if (!tool.entry.inside) return;
     const calls = new Map([[tool.entry.call, place.call]]);
     const turns = new Map<number, number>();
     for (const line of linesWithin(tool, this.#open().recording)) {
       const { entry } = line;
-      // A later call with the same request has an answer of its own.
+      // Claim it, because a later call with the same request must get its own entry.
       this.#folder.claim(claimOf(line));
       calls.set(entry.call, this.#folder.next('call'));
       if (entry.turn && !turns.has(entry.turn)) turns.set(entry.turn, this.#folder.next('turn'));

@@ -3,7 +3,7 @@ import { counted } from '../../runs/format.js';
 import type { ReplaySettings } from './check-settings.js';
 import type { Note } from './run-folder.js';
 
-const MOST_LISTED = 5;
+const MAX_LISTED = 5;
 
 /** What was recorded, replayed and made live, for the end of a run. */
 export function replaySummary(
@@ -19,8 +19,8 @@ export function replaySummary(
   };
   const toolsOf = (type: 'replayed' | 'live' | 'span') => new Set(of(type).flatMap(({ tool }) => tool ?? []));
   const [replayed, live] = [toolsOf('replayed'), toolsOf('live')];
-  const beyondReach = [...toolsOf('span')].filter((name) => !replayed.has(name) && !live.has(name));
-  const ran = [...live, ...beyondReach];
+  const unreplayable = [...toolsOf('span')].filter((name) => !replayed.has(name) && !live.has(name));
+  const ran = [...live, ...unreplayable];
   const toStop = 'wrap it with wrapTool(), or its MCP client with instrumentMcp()';
 
   const lines = [];
@@ -35,14 +35,15 @@ export function replaySummary(
   else if (record && of('recorded').length > 0) lines.push(`Recorded ${calls('recorded')} to ${record}.`);
   else if (record) lines.push(`Recorded no call, and left ${record} as it was.`);
   if (replay) lines.push(ran.length > 0 ? `Tools that did run: ${ran.join(', ')}.` : 'No tool was seen to run.');
-  if (beyondReach.length > 0) lines.push(`A replay runs ${beyondReach.join(', ')} again. To replay a tool, ${toStop}.`);
+  if (unreplayable.length > 0)
+    lines.push(`A replay runs ${unreplayable.join(', ')} again. To replay a tool, ${toStop}.`);
 
   const differing = of('differs').map(({ what, details }) => [`  ${what}`, ...details.map((text) => `    ${text}`)]);
   if (differing.length > 0) lines.push(`${counted(differing.length, 'replayed request')} differed from the recording:`);
   lines.push(...grouped(differing));
   const messages = [...new Set([...of('problem'), ...of('miss')].map(({ message }) => message))];
-  lines.push(...messages.slice(0, MOST_LISTED).flatMap((message) => message.split('\n')));
-  if (messages.length > MOST_LISTED) lines.push(`And ${messages.length - MOST_LISTED} more.`);
+  lines.push(...messages.slice(0, MAX_LISTED).flatMap((message) => message.split('\n')));
+  if (messages.length > MAX_LISTED) lines.push(`And ${messages.length - MAX_LISTED} more.`);
   return ['spanchain replay', ...lines.map((line) => `  ${printable(line)}`)];
 }
 
@@ -54,6 +55,6 @@ function grouped(differing: string[][]): string[] {
     groups.set(key, [...(groups.get(key) ?? []), what.trim()]);
   }
   const all = [...groups].map(([details, names]) => [`  ${names.join(', ')}`, ...details.split('\n')]);
-  const rest = [...groups.values()].slice(MOST_LISTED).flat();
-  return [...all.slice(0, MOST_LISTED).flat(), ...(rest.length > 0 ? [`  and ${rest.join(', ')}`] : [])];
+  const rest = [...groups.values()].slice(MAX_LISTED).flat();
+  return [...all.slice(0, MAX_LISTED).flat(), ...(rest.length > 0 ? [`  and ${rest.join(', ')}`] : [])];
 }

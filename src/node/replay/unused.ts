@@ -1,8 +1,8 @@
-/* The recorded calls that a replay has neither answered nor passed over. Their cost is missing from its totals. */
+/* The recorded calls that a replay neither used nor skipped. Their cost is missing from its totals. */
 import { type RecordedLine, ReplayFile } from '../../middleware/replay/file.js';
 import type { Note, RunFolder } from './run-folder.js';
 
-/** The name under which a process takes a line for itself. */
+/** The name under which a process claims a line. */
 export const claimOf = ({ number }: RecordedLine) => `line-${number}`;
 
 export function unusedCalls(path: string, folder: RunFolder): Note[] {
@@ -18,7 +18,7 @@ export function unusedCalls(path: string, folder: RunFolder): Note[] {
     }));
 }
 
-/** Whether a replayed tool may have kept a process from starting that had made model calls. */
+/** Whether a replayed tool may have prevented the start of a process that made model calls in the recording. */
 export function hidesProcess(notes: readonly Note[]): boolean {
   const hasReplayedTool = notes.some((note) => note.type === 'replayed' && note.tool !== undefined);
   return (

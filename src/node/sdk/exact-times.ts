@@ -3,12 +3,12 @@ import { addHrTimes, hrTimeDuration, millisToHrTime } from '@opentelemetry/core'
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 import { clockOffsetOf } from '../otel-internals/sdk-internals.js';
 
-/** Past this, the system's clock has been set or the machine has slept, and we follow it. */
-const MOST_DRIFT_MILLISECONDS = 100;
+/** A larger drift means that the system clock was changed or the machine slept, so we adopt the new offset. */
+const MAX_DRIFT_MILLISECONDS = 100;
 
 /**
- * Puts all spans on one clock. The SDK rounds each span's start down to the millisecond, so quick tools that ran in a
- * row, as replayed ones do, could not be told from tools that ran at once.
+ * Puts all spans on one clock. The SDK rounds each span's start down to the millisecond, which would make fast
+ * sequential tools, such as replayed ones, look concurrent.
  */
 export class ExactTimes {
   readonly #errors = new WeakMap<ReadableSpan, number>();
@@ -17,7 +17,7 @@ export class ExactTimes {
   onStart(span: ReadableSpan): void {
     const offset = clockOffsetOf(span);
     if (offset === undefined) return;
-    if (Math.abs(offset - this.#offset) > MOST_DRIFT_MILLISECONDS) this.#offset = offset;
+    if (Math.abs(offset - this.#offset) > MAX_DRIFT_MILLISECONDS) this.#offset = offset;
     this.#errors.set(span, offset - this.#offset);
   }
 

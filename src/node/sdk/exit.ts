@@ -2,22 +2,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isMainThread } from 'node:worker_threads';
 import { guard } from '../../core/diagnostics.js';
 import { ENDING_SIGNALS, IS_NODE } from '../signals.js';
-import { TSX_PATIENCE_MILLISECONDS } from '../tsx-internals/signal-relay.js';
+import { TSX_SIGNAL_DELAY_MILLISECONDS } from '../tsx-internals/signal-relay.js';
 
 type ProcessEnding = { signal: NodeJS.Signals } | { exitCode: number; uncaught: boolean };
 
 export interface LastSteps {
-  /** Ends what is still open. Runs before the others, once the app is sure to do no more. */
+  /** Ends whatever is still open. Runs before the other steps, once the app will do no more work. */
   close(ending: ProcessEnding): void;
-  /** Runs at every end that Node tells of, `process.exit` and uncaught errors included. It cannot await. */
+  /** Runs at every exit that Node reports, including `process.exit` and uncaught errors. It must be synchronous. */
   now(): void;
-  /** Runs too where there is time: at a natural exit and at a signal. It must not take long. */
+  /** Also runs if there is time: at a natural exit and at a signal. It must be quick. */
   soon(): Promise<void>;
 }
 
 /**
- * Runs the steps as the process ends, without changing how it ends. There is no `uncaughtException` listener:
- * Node emits `exit` after an uncaught error, and then reports the error as ever. Returns a function that undoes this.
+ * Runs the steps when the process ends, without changing how it ends. It adds no `uncaughtException` listener: Node
+ * emits `exit` after an uncaught error, and then reports the error as usual. Returns an undo function.
  */
 export function atExit(steps: LastSteps): () => void {
   let stoppedBy: NodeJS.Signals | undefined;
@@ -38,7 +38,7 @@ export function atExit(steps: LastSteps): () => void {
     soon();
   };
   process.on('exit', now).once('beforeExit', beforeExit);
-  // Deno emits no `exit` after an uncaught error. An `error` listener may yet save the app, so nothing is closed.
+  // Deno emits no `exit` after an uncaught error. An `error` listener may still recover, so nothing is closed.
   const onUncaught = () => {
     if (process.listenerCount('uncaughtException') > 0 || (IS_NODE && process.hasUncaughtExceptionCaptureCallback()))
       return;
@@ -49,7 +49,7 @@ export function atExit(steps: LastSteps): () => void {
 
   const stopListening = beforeDefaultAction(isMainThread ? ENDING_SIGNALS : [], (signal) => {
     stoppedBy ??= signal;
-    // One Ctrl-C often comes twice: from the terminal, and from npm or the like, which passes it on.
+    // One Ctrl-C often arrives twice: from the terminal, and from a parent such as npm that forwards it.
     const ignore = () => {};
     process.on(signal, ignore);
     const die = () => {
@@ -57,12 +57,12 @@ export function atExit(steps: LastSteps): () => void {
       now();
       process.off(signal, ignore);
       process.kill(process.pid, signal);
-      stayForSignal();
+      waitForPendingSignal();
     };
-    // The app runs on while we flush. If it comes to an end of its own meanwhile, the signal was still first.
+    // The app keeps running while we flush. If it exits by itself meanwhile, the signal still decides how it ends.
     process.prependListener('exit', die);
     close();
-    Promise.allSettled([soon(), TSX_PATIENCE_MILLISECONDS > 0 && sleep(TSX_PATIENCE_MILLISECONDS)]).then(die);
+    Promise.allSettled([soon(), TSX_SIGNAL_DELAY_MILLISECONDS > 0 && sleep(TSX_SIGNAL_DELAY_MILLISECONDS)]).then(die);
   });
   return () => {
     process.off('exit', now).off('beforeExit', beforeExit).off('uncaughtExceptionMonitor', onUncaught);
@@ -71,8 +71,8 @@ export function atExit(steps: LastSteps): () => void {
 }
 
 /**
- * Runs `last`, once for each signal, in place of its default action. We listen only while nobody else does: an app with
- * a handler decides for itself, and libraries count the listeners to see whether they should exit.
+ * Runs `last`, once per signal, instead of the signal's default action. We listen only while nobody else does, because
+ * an app with a handler decides for itself, and libraries count the listeners to decide whether to exit.
  */
 function beforeDefaultAction(signals: readonly NodeJS.Signals[], last: (signal: NodeJS.Signals) => void): () => void {
   const watched = new Set<unknown>(signals);
@@ -82,7 +82,7 @@ function beforeDefaultAction(signals: readonly NodeJS.Signals[], last: (signal: 
     signals.map((signal) => [
       signal,
       () => {
-        // In this order, since a signal that finds no listener kills at once.
+        // In this order, because a signal with no listener kills the process immediately.
         last(signal);
         stopWatching(signal);
       },
@@ -109,7 +109,7 @@ function beforeDefaultAction(signals: readonly NodeJS.Signals[], last: (signal: 
     if (!isWatched(event)) return;
     update(event);
     // A handler that has just removed itself is likely to raise the signal again.
-    stayForSignal();
+    waitForPendingSignal();
   };
 
   signals.forEach(update);
@@ -120,7 +120,7 @@ function beforeDefaultAction(signals: readonly NodeJS.Signals[], last: (signal: 
   };
 }
 
-/** A signal on its way to a listener does not keep the event loop turning. */
-function stayForSignal(): void {
+/** Keeps the event loop alive briefly, because a pending signal does not. */
+function waitForPendingSignal(): void {
   setImmediate(() => setImmediate(() => {}));
 }

@@ -4,9 +4,9 @@ import { ATTRIBUTE } from '../../telemetry/names.js';
 import { totalsSoFar } from '../../telemetry/spans/agent-totals.js';
 import type { SpanWatcher } from '../otel-internals/sdk-internals.js';
 
-const MOST_OPEN_SPANS = 10_000;
+const MAX_OPEN_SPANS = 10_000;
 
-/** Ends our spans that are still open at exit. A run that is interrupted would else leave a trace with no root. */
+/** Ends our spans that are still open at exit. Otherwise an interrupted run would leave a trace with no root. */
 export class OpenSpans implements SpanWatcher {
   readonly #open = new Set<Span>();
   /** The open spans that there was no room to keep. */
@@ -14,7 +14,7 @@ export class OpenSpans implements SpanWatcher {
 
   onStart(span: Span): void {
     if (span.instrumentationScope.name !== INSTRUMENTATION_SCOPE) return;
-    if (this.#open.size < MOST_OPEN_SPANS) this.#open.add(span);
+    if (this.#open.size < MAX_OPEN_SPANS) this.#open.add(span);
     else this.#untracked++;
   }
 

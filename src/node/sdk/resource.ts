@@ -12,12 +12,12 @@ import {
 import { guard } from '../../core/diagnostics.js';
 import { packageAround } from '../packages.js';
 
-/** People pass keys on the command line. */
+/** Left out, because people pass keys on the command line. */
 const FROM_COMMAND_LINE = ['process.command', 'process.command_args'];
 
-/** What every span and metric says of this process. `OTEL_*` overrides what we detect, and `serviceName` both. */
+/** The resource that describes this process. `OTEL_*` overrides what we detect, and `serviceName` overrides both. */
 export function detectResource(serviceName?: string): Resource {
-  // An attribute that arrives late, as the host's id does, would make an export wait, and at exit none can.
+  // Skip async attributes such as the host id. They would make an export wait, which is impossible at exit.
   const detected = detectResources({ detectors: [hostDetector, processDetector] })
     .getRawAttributes()
     .filter(([key, value]) => typeof value !== 'object' && !FROM_COMMAND_LINE.includes(key));

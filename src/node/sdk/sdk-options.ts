@@ -4,7 +4,7 @@ import type { ViewOptions } from '@opentelemetry/sdk-metrics';
 import type { Sampler, SpanProcessor } from '@opentelemetry/sdk-trace';
 import { list, optional, record, withMethods } from '../../core/util/check.js';
 
-/** What is needed of an instrumentation of OpenTelemetry's. */
+/** The methods that spanchain needs from an OpenTelemetry instrumentation. */
 export interface OtelInstrumentation {
   setTracerProvider(provider: TracerProvider): void;
   setMeterProvider(provider: MeterProvider): void;
@@ -12,13 +12,13 @@ export interface OtelInstrumentation {
   enable(): void;
 }
 
-/** As OpenTelemetry's `NodeSDK` takes them. */
+/** These options work as in OpenTelemetry's `NodeSDK`. */
 export interface SdkOptions {
-  /** Such as `new HttpInstrumentation()`. They also serve an SDK that the app starts itself. */
+  /** Such as `new HttpInstrumentation()`. They also work with an SDK that the app starts itself. */
   instrumentations?: readonly (OtelInstrumentation | readonly OtelInstrumentation[])[];
-  /** They run before the export, which stays. */
+  /** These run before spanchain's own export, and do not replace it. */
   spanProcessors?: readonly SpanProcessor[];
-  /** In place of `OTEL_TRACES_SAMPLER`. */
+  /** Overrides `OTEL_TRACES_SAMPLER`. */
   sampler?: Sampler;
   views?: readonly ViewOptions[];
 }
@@ -44,7 +44,7 @@ export function startInstrumentations({ instrumentations = [] }: SdkOptions): vo
     each.setMeterProvider(metrics.getMeterProvider());
     if (!each.getConfig().enabled) each.enable();
   }
-  // They patch a module when it is required, and an app of ES modules requires none.
+  // Instrumentations patch a module when it is required, and an ES module app never requires these two.
   if (instrumentations.length === 0) return;
   for (const name of ['http', 'https']) createRequire(process.execPath)(name);
   syncBuiltinESMExports();

@@ -29,18 +29,18 @@ import { checkSdkOptions, SDK_OPTIONS, type SdkOptions, startInstrumentations } 
 import { followProvider, watchSpans } from './watch-spans.js';
 
 export interface TelemetryOptions extends SdkOptions {
-  /** Default: `OTEL_SERVICE_NAME`, else the name in the app's package.json, else that of its script. */
+  /** Default: `OTEL_SERVICE_NAME`, else the name in the app's package.json, else the script's name. */
   serviceName?: string;
-  /** Draws each trace on stderr, and a summary at exit. Default: `SPANCHAIN_PRINT`, else false. */
+  /** Prints each trace on stderr, and a summary at exit. Default: `SPANCHAIN_PRINT`, else false. */
   print?: boolean;
   /** Appends each span to this file, for `spanchain show` and `diff`. Default: `SPANCHAIN_SAVE`, else none. */
   save?: string;
 }
 
 export interface Telemetry {
-  /** Sends what has been recorded. `flush` from `spanchain` does this too, once the calls under way have ended. */
+  /** Sends what has been recorded. `flush` from `spanchain` does this too, after waiting for calls in progress. */
   flush(): Promise<void>;
-  /** Sends what has been recorded and stops exporting, for the rest of the process. Saving to a file goes on. */
+  /** Sends what has been recorded, and stops exporting for the rest of the process. Saving to a file continues. */
   shutdown(): Promise<void>;
 }
 
@@ -49,8 +49,8 @@ const WHERE = 'Give it to that SDK, or under the preload, to the SPANCHAIN_CONFI
 const running = shared<{ telemetry?: Telemetry }>('telemetry', () => ({}));
 
 /**
- * Starts OpenTelemetry's SDK from the `OTEL_*` variables, and delivers what it holds however the process ends.
- * An app that has or later starts its own SDK keeps it. A second call returns what the first started.
+ * Starts OpenTelemetry's SDK from the `OTEL_*` variables, and delivers its telemetry however the process ends. If the
+ * app has or later starts its own SDK, that one is used. A second call returns the first call's result.
  *
  * @example
  * startTelemetry({ serviceName: 'support-bot' });
@@ -102,7 +102,7 @@ function start(options: TelemetryOptions, printing: boolean, saveOption: string 
   const provider = registered().trace;
   if (provider) addWatcher(provider, otherLibrariesWatcher);
 
-  // The main thread hears of a span's end before it is saved, so that it can never save the same span as cancelled.
+  // Post a span's end before saving it, so that the main thread can never also save the same span as cancelled.
   if (link?.introduction.draw || link?.introduction.save) watchSpans(link.spanPoster('output'));
   if (saver) {
     watchSpans(link?.untilClosed(saver) ?? saver);
@@ -144,7 +144,8 @@ function start(options: TelemetryOptions, printing: boolean, saveOption: string 
     workers?.close();
     abandonAll();
     printer?.finish();
-    // The saved run is to say how the process ends, and an app often shuts down in a `finally` on its way to a crash.
+    // The saved run must record how the process ends, and an app often calls `shutdown` in a `finally` before it
+    // crashes.
     if (saver) atExit({ close: (ending) => saver.end(ending, abandonAll), now() {}, async soon() {} });
     await withinWait(flushRecorders(), sdk?.shutdown());
     await Promise.all([sdk?.drain({ final: true }), workers?.drain({ final: true })]);

@@ -20,6 +20,6 @@ function attach(provider: TracerProvider, watcher: SpanWatcher): void {
   if (addWatcher(provider, watcher)) return;
   warnOnce(
     watchers,
-    "traces cannot be drawn or saved, since the app's tracer provider is not from OpenTelemetry's SDK.",
+    "traces cannot be printed or saved, since the app's tracer provider is not from OpenTelemetry's SDK.",
   );
 }

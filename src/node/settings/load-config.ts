@@ -18,14 +18,15 @@ export function loadConfig(path: string): Config {
     return load(path);
   } catch (error) {
     if (isMainThread) throw error;
-    // Threads inherit the preload but not always the app's compiler. One of them may be that very compiler, at work on
-    // this file, and the main thread would wait for ever if it died. Most make no model call, and need no warning.
+    // Threads inherit the preload, but not always the app's TypeScript loader. One thread may even be that loader,
+    // compiling this file, and the main thread would wait forever if it died. Most threads make no model call, so warn
+    // only at one.
     const warning = `this worker thread runs without its config. ${errorMessage(error)}`;
     return { hooks: { onLlmStart: () => warnOnce(load, warning) } };
   }
 }
 
-/** The absolute path of a config that is there. */
+/** The absolute path of the config module. Throws if it does not exist. */
 export function configFile(path: string): string {
   const file = resolve(path);
   if (!existsSync(file)) throw invalid(SETTINGS.config.name, `the path of a module, from ${process.cwd()}`, path);

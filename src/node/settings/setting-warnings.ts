@@ -3,7 +3,7 @@ import { readCaptureVariable } from '../../telemetry/content/capture-variable.js
 import type { SpanWatcher } from '../otel-internals/sdk-internals.js';
 import { EXPORTERS, exportersOf, SETTINGS, SIGNALS, variable } from './settings.js';
 
-/** Standard variables whose wrong values OpenTelemetry passes over in silence: the names, the values, the rule. */
+/** Standard variables whose invalid values OpenTelemetry silently ignores: the names, the valid values, the rule. */
 const STANDARD: [RegExp, RegExp, string][] = [
   [/^OTEL_SDK_DISABLED$/, /^(true|false)$/i, 'true or false'],
   [/^OTEL_LOG_LEVEL$/, /^(none|error|warn|info|debug|verbose|all)$/i, 'error, warn, info, debug or verbose'],
@@ -17,8 +17,8 @@ const STANDARD: [RegExp, RegExp, string][] = [
 ];
 
 /**
- * A sentence for each variable that is set to no effect. A standard one is no error, since an SDK that the app starts
- * itself may know more values than ours.
+ * A warning for each variable that is set but has no effect. An invalid standard variable is not an error, because an
+ * SDK that the app starts itself may accept more values than ours.
  */
 export function settingWarnings(env = process.env): string[] {
   const known: string[] = Object.values(SETTINGS).map(({ name }) => name);
@@ -57,7 +57,7 @@ export function settingWarnings(env = process.env): string[] {
 
 const isHeaderOrBlank = (pair: string) => /^\s*([\w.-]+\s*=\s*\S|$)/.test(pair);
 
-/** At the first span, names the variables that the app has set since now, as dotenv does. We have read ours by then. */
+/** At the first span, warns about variables that the app set after we read them, as dotenv does. */
 export function lateSettingsWatcher(): SpanWatcher {
   const before = { ...process.env };
   const watcher: SpanWatcher = {
@@ -68,7 +68,7 @@ export function lateSettingsWatcher(): SpanWatcher {
       );
       if (late.length === 0) return;
       const remedy = 'Load a .env file first, as node --env-file=.env does.';
-      warnOnce(watcher, `the app set ${late.join(', ')} after spanchain had started, to no effect. ${remedy}`);
+      warnOnce(watcher, `the app set ${late.join(', ')} after spanchain had started, which has no effect. ${remedy}`);
     },
   };
   return watcher;

@@ -50,7 +50,7 @@ const statsdUrl: Parser<string> = (name, text) => {
 
 /** Every `SPANCHAIN_*` variable. The CLI makes its flags and its help from this table. */
 export const SETTINGS = {
-  print: { name: 'SPANCHAIN_PRINT', parse: yesOrNo, help: 'Draw each trace on stderr' },
+  print: { name: 'SPANCHAIN_PRINT', parse: yesOrNo, help: 'Print each trace on stderr' },
   save: {
     name: 'SPANCHAIN_SAVE',
     parse: asTyped,
@@ -58,7 +58,12 @@ export const SETTINGS = {
     help: 'Save the spans, for show and diff',
   },
   record: { name: 'SPANCHAIN_RECORD', parse: asTyped, takes: 'file', help: 'Record the model calls and tool calls' },
-  replay: { name: 'SPANCHAIN_REPLAY', parse: asTyped, takes: 'file', help: 'Answer them from a recording' },
+  replay: {
+    name: 'SPANCHAIN_REPLAY',
+    parse: asTyped,
+    takes: 'file',
+    help: 'Answer model and tool calls from a recording',
+  },
   liveFrom: {
     name: 'SPANCHAIN_LIVE_FROM',
     parse: turn,
@@ -66,7 +71,7 @@ export const SETTINGS = {
     help: 'Replay up to this turn, and then go live',
   },
   chainSpans: { name: 'SPANCHAIN_CHAIN_SPANS', parse: yesOrNo, help: 'Add a span for each middleware and attempt' },
-  explain: { name: 'SPANCHAIN_EXPLAIN', parse: yesOrNo, help: 'Say what model calls waste, and why' },
+  explain: { name: 'SPANCHAIN_EXPLAIN', parse: yesOrNo, help: 'Report what model calls waste, and why' },
   inferAgents: { name: 'SPANCHAIN_INFER_AGENTS', parse: yesOrNo, help: 'Infer agent runs and tool calls. Default: on' },
   metricAttributes: {
     name: 'SPANCHAIN_METRIC_ATTRIBUTES',

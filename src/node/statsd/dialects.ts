@@ -1,4 +1,4 @@
 export type StatsDDialect = 'statsd' | 'dogstatsd' | 'telegraf';
 
-/** Apart from the recorder, so that a setting can be checked without loading a StatsD client. */
+/** Separate from the recorder, so that a setting can be validated without loading a StatsD client. */
 export const DIALECTS: readonly StatsDDialect[] = ['statsd', 'dogstatsd', 'telegraf'];

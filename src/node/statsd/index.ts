@@ -9,7 +9,7 @@ import { DIALECTS, type StatsDDialect } from './dialects.js';
 
 export type { StatsDDialect };
 
-/** What we use of a client. One of hot-shots has it. */
+/** The client methods that we use. A hot-shots client has them. */
 export interface StatsDClient {
   timing(name: string, value: number, tags: Record<string, string>): unknown;
   increment(name: string, value: number, tags: Record<string, string>): unknown;
@@ -21,9 +21,9 @@ export interface StatsDRecorderOptions {
   url?: string;
   /** Default: `statsd`. */
   dialect?: StatsDDialect;
-  /** Goes in front of each metric's name. */
+  /** A prefix for each metric's name. */
   prefix?: string;
-  /** A client of your own, in place of `url`. It stays yours to flush and to close. */
+  /** Your own client, instead of `url`. You are responsible for flushing and closing it. */
   client?: StatsDClient;
 }
 
@@ -51,7 +51,7 @@ export class StatsDRecorder implements MetricsRecorder {
 
   constructor(options: StatsDRecorderOptions = {}) {
     const { url, dialect, prefix, client } = knownOptions(OWNER, options, ['url', 'dialect', 'prefix', 'client']);
-    if (client !== undefined && url !== undefined) throw invalid(`${OWNER}: url`, 'left out beside a client', url);
+    if (client !== undefined && url !== undefined) throw invalid(`${OWNER}: url`, 'omitted when client is given', url);
     const address = addressOf(url ?? 'udp://127.0.0.1');
     const named = String(dialect ?? address.dialect ?? 'statsd').toLowerCase();
     this.#dialect = oneOf(`${OWNER}: dialect`, named as StatsDDialect, DIALECTS);
@@ -72,11 +72,11 @@ export class StatsDRecorder implements MetricsRecorder {
       const text = firstCharacters(String(tag), MAX_TAG_CHARACTERS);
       tags[key.replace(UNSAFE.statsd, '_')] = text.replace(UNSAFE[this.#dialect], '_');
     }
-    // Telegraf cuts each increment to a whole number, which would make every call free.
+    // Telegraf truncates each increment to an integer, which would make every call free.
     const needsFractions = this.#dialect === 'telegraf' && unit === '{USD}';
     if (kind === 'counter' && !needsFractions) this.#client.increment(stat, value, tags);
     else if (unit === 's') this.#client.timing(stat, Math.round(value * 1e6) / 1e3, tags);
-    // Plain StatsD takes a histogram for a counter. Its timer is a histogram of any number.
+    // Plain StatsD treats a histogram as a counter, but its timer type is a histogram of any number.
     else if (this.#dialect === 'statsd') this.#client.timing(stat, value, tags);
     else this.#client.histogram(stat, value, tags);
   }
@@ -100,7 +100,7 @@ function addressOf(given: string): Address {
 }
 
 function connect({ address: host, port }: Address, dialect: StatsDDialect): StatsD {
-  // Datadog's variables in the environment would else turn on extensions that corrupt other servers' lines.
+  // Otherwise Datadog's environment variables would turn on extensions that corrupt the lines for other servers.
   const datadog = dialect === 'dogstatsd';
   return new StatsD({
     host,

@@ -8,7 +8,7 @@ import { knownOptions, nonBlank } from '../../core/util/check.js';
 import type { CacheStore } from '../../middleware/cache/store.js';
 
 export interface FileStoreOptions {
-  /** The folder. It is made if it is not there. */
+  /** The folder. It is created if it does not exist. */
   path: string;
 }
 
@@ -23,7 +23,7 @@ const SWEEP_MS = 3_600_000;
  * new CacheMiddleware({ store: new FileStore({ path: '.cache/llm' }), scope: 'my-team' });
  */
 export class FileStore implements CacheStore {
-  /** A week, since a batch may be taken up again long after it stopped. */
+  /** A week, because a batch job may be resumed long after it stopped. */
   readonly defaultTtlSeconds = 7 * 86_400;
   readonly #folder: string;
   #sweptAt = 0;
@@ -45,8 +45,8 @@ export class FileStore implements CacheStore {
   }
 
   /**
-   * An entry is one file, whose time of modification is when it expires. It is renamed into place, so nobody reads half
-   * of one, and written synchronously, so it is there before the app has the answer however many are under way.
+   * An entry is one file, whose modification time is its expiry time. It is renamed into place, so nobody reads a
+   * partial entry. It is written synchronously, so that it is on disk before the app has the answer, even under load.
    */
   set(key: string, text: string, ttlMilliseconds: number): void {
     const path = this.#pathOf(key);
@@ -73,7 +73,7 @@ export class FileStore implements CacheStore {
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
   }
 
-  /** A part is another process's work in progress, unless it has lain for long. */
+  /** A `.part` file is another process's write in progress, so it is removed only when it is old. */
   #sweepIfDue(): void {
     const now = Date.now();
     if (now - this.#sweptAt < SWEEP_MS) return;

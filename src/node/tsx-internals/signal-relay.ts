@@ -4,4 +4,4 @@ const UNDER_TSX = process.execArgv.some((argument) => /tsx.dist.preflight/.test(
  * How long the event loop must keep turning after a signal. The `tsx` command repeats a signal after 30 ms, and kills
  * an app that is blocked then, as ours is while it delivers its telemetry.
  */
-export const TSX_PATIENCE_MILLISECONDS = UNDER_TSX ? 100 : 0;
+export const TSX_SIGNAL_DELAY_MILLISECONDS = UNDER_TSX ? 100 : 0;

@@ -19,11 +19,11 @@ import {
 } from './messages.js';
 
 /** Limits the memory that a worker can fill while the main thread is blocked. */
-export const MOST_UNREAD_BYTES = 128 * MIB;
+export const MAX_UNREAD_BYTES = 128 * MIB;
 
 /** A worker thread's side of the channel to the main thread. */
 export class MainThreadLink {
-  /** It is posted before the first other message, so a thread that records nothing posts nothing. */
+  /** Posted just before the first other message, so that a thread that records nothing posts nothing. */
   readonly introduction: Introduction;
   readonly #invitation: Invitation;
   #channel: BroadcastChannel | undefined;
@@ -83,7 +83,7 @@ export class MainThreadLink {
       lastAttributes = attributes;
     };
     const isWanted = (span: ReadableSpan) => drawn || span.instrumentationScope.name === INSTRUMENTATION_SCOPE;
-    const hasRoom = () => this.unreadBytes < MOST_UNREAD_BYTES;
+    const hasRoom = () => this.unreadBytes < MAX_UNREAD_BYTES;
 
     return {
       onStart: (span, parentContext) =>
@@ -96,7 +96,7 @@ export class MainThreadLink {
       onEnd: (span) =>
         guard('passing a span to the main thread', () => {
           if (drawn) noteEnd(span);
-          // The end of an announced span is always posted, or the main thread would take the span for cancelled.
+          // Always post the end of an announced span, or the main thread would treat the span as cancelled.
           if (announced.has(span)) post(span, true);
           else if (purpose === 'output' && !drawn) return;
           else if (hasRoom()) post(span, true);

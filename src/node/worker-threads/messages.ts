@@ -1,7 +1,7 @@
 /*
- * A worker thread can be stopped between any two instructions, by `terminate()` or by the end of the process, and an
- * export thread of its own would die with it. So it posts its telemetry to the main thread as it is recorded. A message
- * that has been posted outlives its sender, and the main thread can read it even while the process exits.
+ * A worker thread can be stopped at any moment, by `terminate()` or by the end of the process, and its own export
+ * thread would die with it. So it posts its telemetry to the main thread as it is recorded. A posted message outlives
+ * its sender, and the main thread can read it even while the process exits.
  */
 import type { EventRange } from '../../runs/model/span.js';
 import type { PlainResource, PlainSpan } from '../export/batching/items.js';
@@ -15,7 +15,7 @@ export const INVITATION_KEY = 'spanchain.worker-threads.1';
 export interface Invitation {
   /** The name of a `BroadcastChannel`. */
   channel: string;
-  /** Whether the main thread draws traces. */
+  /** Whether the main thread prints traces. */
   draws: boolean;
   /** The absolute path of the file that the main thread saves spans to. */
   savePath: string | undefined;
@@ -25,16 +25,16 @@ export interface Invitation {
   closed: Int32Array;
 }
 
-/** Spans are exported from spanchain's own SDK only, but are drawn and saved from the app's too. */
+/** Spans are exported only from spanchain's own SDK, but are printed and saved from the app's SDK too. */
 export type Purpose = 'export' | 'output';
 
 /** A worker's first message. */
 export interface Introduction {
   /** Undefined if the worker exports nothing. */
   destination?: Destination & { expectsCollector: boolean };
-  /** Whether the main thread is to draw the worker's spans. */
+  /** Whether the main thread should print the worker's spans. */
   draw: boolean;
-  /** Whether the main thread is to save the spans that the worker leaves open. The worker saves the others itself. */
+  /** Whether the main thread should save the spans that the worker leaves open. The worker saves the others itself. */
   save: boolean;
   /** The spans that were not posted, because too much was unread. */
   dropped: Record<Purpose, Int32Array>;
@@ -47,7 +47,7 @@ export interface SpanMessage {
   purpose: Purpose;
   span: PlainSpan;
   ended: boolean;
-  /** Left out if it is that of the last span for this purpose. */
+  /** Omitted if it is the same as for the last span with this purpose. */
   resource?: PlainResource;
   eventRange?: EventRange;
 }

@@ -6,7 +6,7 @@ import { type PlainResource, unpackSpan } from '../export/batching/items.js';
 import { setEventRange } from '../output/event-order.js';
 import type { SpanMessage } from './messages.js';
 
-const MOST_OPEN_SPANS = 10_000;
+const MAX_OPEN_SPANS = 10_000;
 
 /** Rebuilds one worker thread's spans from its messages. A span is the same object from its start to its end. */
 export class ReceivedSpans {
@@ -21,7 +21,7 @@ export class ReceivedSpans {
     const span = Object.assign(this.#open.get(key) ?? {}, received);
     if (eventRange) setEventRange(span, eventRange);
     if (ended) this.#open.delete(key);
-    else if (this.#open.size < MOST_OPEN_SPANS) this.#open.set(key, span);
+    else if (this.#open.size < MAX_OPEN_SPANS) this.#open.set(key, span);
     return span;
   }
 

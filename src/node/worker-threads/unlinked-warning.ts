@@ -8,7 +8,9 @@ const WARNING =
   'ends first. Load spanchain in the main thread before the worker starts, as ' +
   "NODE_OPTIONS='--import spanchain/register' does.";
 
-/** For a thread with no link to the main one. If it is a worker, it warns at its first span, since it cannot once it is stopped. */
+/**
+ * A warning for a worker with no link to the main thread. It warns at the first span, since a stopped worker cannot.
+ */
 export function unlinkedWorkerWarning(): SpanWatcher | undefined {
   if (isMainThread || !IS_NODE) return undefined;
   return { onStart: () => warnOnce(unlinkedWorkerWarning, WARNING) };

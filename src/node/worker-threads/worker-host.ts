@@ -33,7 +33,7 @@ export class WorkerHost {
   readonly #savePath: string | undefined;
   readonly #inboxes = new Set<Inbox>();
   readonly #ownQueue: ExportQueue | undefined;
-  /** For workers that were given other `OTEL_*` variables than the main thread has. */
+  /** For workers whose `OTEL_*` variables differ from the main thread's. */
   readonly #otherQueues: ExportQueue[] = [];
   #nextInbox: Inbox;
 
@@ -53,7 +53,7 @@ export class WorkerHost {
     }
   }
 
-  /** The same, and ends the workers' open spans. Nothing that they record later is taken. */
+  /** Also ends the workers' open spans. Anything that they record later is ignored. */
   close(): void {
     unsubscribe(WORKER_CREATED, this.#onWorker);
     setEnvironmentData(INVITATION_KEY, undefined as never);

@@ -10,11 +10,11 @@ import type { Pipeline } from '../export/otlp-pipeline.js';
 import { onMeasurement } from '../otel-internals/on-measurement.js';
 import { asProcessor } from '../otel-internals/sdk-internals.js';
 import { ticks } from '../ticks.js';
-import { type MainThreadLink, MOST_UNREAD_BYTES } from './main-thread-link.js';
+import { MAX_UNREAD_BYTES, type MainThreadLink } from './main-thread-link.js';
 import { FLUSH } from './messages.js';
 
 const POINT_BYTES = 500;
-/** Reading the metrics after each measurement may take this share of the thread's time, after a first allowance. */
+/** Reading the metrics after each measurement may use this share of the thread's time, after an initial allowance. */
 const READING_SHARE = 0.05;
 const ALLOWANCE_SECONDS = 0.25;
 const POSTPONE_MILLISECONDS = 100;
@@ -29,7 +29,7 @@ export class WorkerPipeline implements Pipeline {
   readonly #link: MainThreadLink;
   readonly #waitSeconds: number;
   #isReadingPlanned = false;
-  /** When the time spent on readings so far will have been earned back. */
+  /** When the time spent on readings so far will be back within that share. */
   #paidOffAt = 0;
 
   constructor(link: MainThreadLink, destination: Destination, expectsCollector: boolean) {
@@ -63,8 +63,8 @@ export class WorkerPipeline implements Pipeline {
     this.#link.post({ type: 'flush', state });
     for await (const seconds of ticks(new AbortController().signal)) {
       const now = Atomics.load(state, 0);
-      const patience = this.#waitSeconds + (now === FLUSH.started ? LONGEST_FLUSH_SECONDS : 0);
-      if (now === FLUSH.done || seconds >= patience) return;
+      const limitSeconds = this.#waitSeconds + (now === FLUSH.started ? LONGEST_FLUSH_SECONDS : 0);
+      if (now === FLUSH.done || seconds >= limitSeconds) return;
     }
   }
 
@@ -76,8 +76,8 @@ export class WorkerPipeline implements Pipeline {
   #readIfAffordable(): void {
     const startedAt = systemClock.now();
     const isOverBudget = this.#paidOffAt - startedAt > ALLOWANCE_SECONDS / READING_SHARE;
-    // Most of the channel is left for spans, which no later message can make up for.
-    if (isOverBudget || this.#link.unreadBytes > MOST_UNREAD_BYTES / 4) {
+    // Most of the channel is reserved for spans. A later reading replaces a skipped one, but nothing replaces a span.
+    if (isOverBudget || this.#link.unreadBytes > MAX_UNREAD_BYTES / 4) {
       setTimeout(() => this.#readIfAffordable(), POSTPONE_MILLISECONDS).unref();
       return;
     }

@@ -11,14 +11,14 @@ import type { Introduction, SpanMessage } from './messages.js';
 import { ReceivedSpans } from './received-spans.js';
 
 /** Past this many, the increments that are held for a backend with delta temporality are sent before they are due. */
-const MOST_HELD_INCREMENTS = 2000;
+const MAX_HELD_INCREMENTS = 2000;
 
 export interface Outputs {
   printer: Printer | undefined;
   saver: SpanSaver | undefined;
 }
 
-/** Exports, draws and saves the telemetry of one worker thread, on the main thread. */
+/** Exports, prints and saves the telemetry of one worker thread, on the main thread. */
 export class WorkerReceiver {
   readonly #worker: Introduction;
   readonly #queue: ExportQueue | undefined;
@@ -43,13 +43,13 @@ export class WorkerReceiver {
     else target?.onStart(span, ROOT_CONTEXT);
   }
 
-  /** A reading replaces the running totals of the one before it, and adds to its increments. */
+  /** A reading replaces the previous reading's running totals, and adds to its increments. */
   addMetrics({ resource, points }: MetricReading, due: boolean): void {
     const increments = (this.#heldMetrics?.points ?? []).filter(
       ({ metric }) => metric.aggregationTemporality === AggregationTemporality.DELTA,
     );
     this.#heldMetrics = { resource, points: increments.concat(points) };
-    if (due || increments.length > MOST_HELD_INCREMENTS) this.#queueMetrics();
+    if (due || increments.length > MAX_HELD_INCREMENTS) this.#queueMetrics();
   }
 
   /** Queues all that has been received. */
@@ -86,7 +86,7 @@ export class WorkerReceiver {
     if (undrawn === 0) return;
     warnOnce(
       this,
-      `the drawing and its summary lack ${counted(undrawn, 'span')} of a worker thread: the main thread was too busy.`,
+      `the printed traces and their summary lack ${counted(undrawn, 'span')} of a worker thread: the main thread was too busy.`,
     );
   }
 

@@ -9,7 +9,7 @@ const VERBATIM = Math.random().toString(36).slice(2).padEnd(12, '_');
 const VERBATIM_MARKS = new RegExp(`"${VERBATIM}(\\d+)"`, 'g');
 const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|\s+/g;
 /** A longer text could overflow the stack when matched against `JSON_TOKEN`. */
-const MOST_VERBATIM_CHARACTERS = 1_000_000;
+const MAX_VERBATIM_CHARACTERS = 1_000_000;
 const MARK_BYTES = Buffer.byteLength(leftOut(1_000_000));
 
 const LONGEST_WORD = 4096;
@@ -125,7 +125,7 @@ export class BoundedJson {
    */
   #copyVerbatim(value: object): string | undefined {
     const source = sourceOf(value);
-    if (source === undefined || source.length > Math.min(this.#room, MOST_VERBATIM_CHARACTERS)) return undefined;
+    if (source === undefined || source.length > Math.min(this.#room, MAX_VERBATIM_CHARACTERS)) return undefined;
     const json = source.replace(JSON_TOKEN, (token) => {
       if (token.trim() === '') return '';
       const text = token.startsWith('"') ? (JSON.parse(token) as string) : token;

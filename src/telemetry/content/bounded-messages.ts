@@ -2,7 +2,7 @@ import { OMITTED_PART } from '../names.js';
 import type { BoundedJson } from './bounded-json.js';
 
 /** With less room than this, a truncated older message would be too short to be useful. */
-const LEAST_ROOM_BYTES = 512;
+const MIN_ROOM_BYTES = 512;
 const SMALLEST_MESSAGE_BYTES = 100;
 
 const noticeOf = (count: number) => {
@@ -35,7 +35,7 @@ export function boundedMessages(messages: readonly object[], writer: BoundedJson
         kept.push(whole);
         continue;
       }
-      const isWorthCutting = room >= (kept.length === 0 ? SMALLEST_MESSAGE_BYTES : LEAST_ROOM_BYTES);
+      const isWorthCutting = room >= (kept.length === 0 ? SMALLEST_MESSAGE_BYTES : MIN_ROOM_BYTES);
       const cut = isWorthCutting ? writer.ofValue(message, room - 1) : '';
       if (cut.startsWith('{')) kept.push(cut);
       break;

@@ -52,10 +52,10 @@ const sectionsIn = ({ outline }: SentRequest) => 40 + outline.tools.length + out
 const MAX_THREADS_PER_RUN = 16;
 const MAX_THREADS_PER_PROCESS = 64;
 /** About 20 MB. */
-const MOST_SECTIONS = 400_000;
+const MAX_SECTIONS = 400_000;
 
 const newHistories = () =>
-  new LRUCache<string, History>({ maxSize: MOST_SECTIONS, sizeCalculation: ({ size }) => size });
+  new LRUCache<string, History>({ maxSize: MAX_SECTIONS, sizeCalculation: ({ size }) => size });
 const ofProcess = newHistories();
 /** Each capture has its own histories, so that tests do not see each other's calls. */
 const ofCaptures = new WeakMap<object, LRUCache<string, History>>();

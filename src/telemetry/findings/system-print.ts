@@ -17,7 +17,7 @@ export interface SystemFingerprint {
 }
 
 const BLOCK = 256;
-const MOST_BLOCKS = 256;
+const MAX_BLOCKS = 256;
 const END = 1000;
 const WORD_BITS = 1024;
 const SIMILAR = 0.6;
@@ -33,7 +33,7 @@ function fineOf(text: string, block: number): SystemFingerprint['fine'] {
 }
 
 export function fingerprintOf(text: string): SystemFingerprint {
-  const count = Math.min(Math.ceil(text.length / BLOCK), MOST_BLOCKS);
+  const count = Math.min(Math.ceil(text.length / BLOCK), MAX_BLOCKS);
   const blocks = new Uint32Array(count).map((_, block) => crc32(text.slice(block * BLOCK, (block + 1) * BLOCK)));
   const words = new Uint8Array(WORD_BITS / 8);
   const ends = text.length > 2 * END ? `${text.slice(0, END)} ${text.slice(-END)}` : text;

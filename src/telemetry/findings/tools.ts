@@ -13,7 +13,7 @@ const LONGEST_CYCLE = 5;
 /** A tool that polls may well give the same result a few times. */
 const TIMES_FOR_ONE_STEP = 4;
 const TIMES_FOR_A_CYCLE = 3;
-const MOST_STEPS = 100;
+const MAX_STEPS = 100;
 
 const partsOf = ({ content }: Message): Part[] => (typeof content === 'string' ? [] : content);
 const hashOf = (content: Message['content']) => addContent({ hash: 0, size: 0, results: 0 }, content).hash;
@@ -47,7 +47,7 @@ export function toolLoopIn(messages: readonly Message[]): Finding | undefined {
   const source = stepsOf(messages);
   // Reads steps lazily, so that a long history with no loop is cheap to check.
   const stepAt = (index: number) => {
-    while (steps.length <= index && steps.length < MOST_STEPS) {
+    while (steps.length <= index && steps.length < MAX_STEPS) {
       const { done, value } = source.next();
       if (done) break;
       steps.push(value);

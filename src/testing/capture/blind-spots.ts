@@ -1,6 +1,6 @@
 /* Explains what a capture could not see. An assertion that depends on it could otherwise pass falsely. */
 
-import { canCarryOut } from '../../call/call.js';
+import { canDelegate } from '../../call/call.js';
 import { warmCacheHits } from '../../runs/model/cache-hits.js';
 import { isCutShort, isTurn, roleOf } from '../../runs/model/span.js';
 import { isUnread, UnreadCalls } from '../../runs/model/unread.js';
@@ -74,7 +74,7 @@ export function delegatingCalls(spans: Spans): Set<CapturedSpan | undefined> {
   const callAround = (call: CapturedSpan) => {
     let around = byId.get(call.parentSpanId);
     while (around && operationOf(around) === undefined) around = byId.get(around.parentSpanId);
-    return around && !hasUsage(around) && canCarryOut(operationOf(around), operationOf(call)) ? around : undefined;
+    return around && !hasUsage(around) && canDelegate(operationOf(around), operationOf(call)) ? around : undefined;
   };
   return new Set(modelCallsIn(spans).map(callAround));
 }

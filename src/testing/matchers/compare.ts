@@ -22,7 +22,7 @@ export interface Verdict {
 
 /** Allows for floating-point error in sums of costs. */
 const RELATIVE_TOLERANCE = 1e-9;
-const MOST_LINES = 40;
+const MAX_LINES = 40;
 
 function matches(equals: Equals, actual: unknown, expected: unknown): boolean {
   if (expected instanceof RegExp) return typeof actual === 'string' && actual.search(expected) >= 0;
@@ -72,7 +72,7 @@ export function likeness(a: string, b: string): number {
 }
 
 export function section(title: string, lines: readonly string[]): string {
-  const rest = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
-  const kept = lines.length > 0 ? [...lines.slice(0, MOST_LINES), ...rest] : ['nothing'];
+  const rest = lines.length > MAX_LINES ? [`and ${lines.length - MAX_LINES} more`] : [];
+  const kept = lines.length > 0 ? [...lines.slice(0, MAX_LINES), ...rest] : ['nothing'];
   return [`\n\n${title}:`, ...kept].join('\n  ');
 }

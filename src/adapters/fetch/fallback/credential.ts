@@ -14,8 +14,8 @@ const CREDENTIAL_VALUE = /^(?:bearer|basic) \S+$|(?<![\w-])(?:sk-[\w-]{16}|eyJ[\
 const CREDENTIAL_FIELD = /api_?key|secret|password|authoriz|credential|_token$|headers$/i;
 
 /**
- * The headers that a request may go out with. A middleware that runs further in than a fallback usually sets the app's own
- * provider's key without looking at the host, so a target with a key of its own takes no such header from middleware.
+ * The headers that a request may be sent with. A middleware inside a fallback usually sets the original provider's key
+ * without checking the host, so a target with its own key accepts no credential header from middleware.
  */
 export function withOwnCredential({ endpoint, headers: own }: ModelRequest, edited: Headers): Headers {
   if (!endpoint.hasOwnCredential) return edited;
@@ -29,7 +29,7 @@ export function withOwnCredential({ endpoint, headers: own }: ModelRequest, edit
   return headers;
 }
 
-/** The same for the fields that a middleware adds to the body. Gives `config` itself if it has none to leave out. */
+/** Does the same for fields that a middleware adds to the body. Returns `config` itself if none is removed. */
 export function withoutCredentialFields(request: ModelRequest, config: LLMConfig): LLMConfig {
   const { providerData = {} } = config;
   const names = Object.keys(providerData).filter((name) => CREDENTIAL_FIELD.test(name));

@@ -1,6 +1,6 @@
 /*
- * Unless `store` is false, the AI SDK sends earlier Responses output back as bare references. OpenAI knows none of a
- * fallback target's, so we keep those items, and put them in the place of their references.
+ * Unless `store` is false, the AI SDK sends earlier Responses output back as references by id. OpenAI does not know a
+ * fallback target's items, so we keep those and substitute them for the references.
  */
 import { LRUCache } from 'lru-cache';
 import { warnOnce } from '../../../core/diagnostics.js';
@@ -14,16 +14,16 @@ const items = new LRUCache<string, JsonObject>({
   sizeCalculation: (item) => JSON.stringify(item).length,
 });
 
-const ONLY_HERE =
+const LOCAL_IDS_WARNING =
   'a fallback target has answered a Responses call of the AI SDK, which will refer to that output by an id that only this process knows. ' +
-  'Set providerOptions: { openai: { store: false } }, so that the conversation can go on anywhere.';
+  'Set providerOptions: { openai: { store: false } }, so that the conversation can continue in any process.';
 
 export function noteItems(request: ModelRequest, body: unknown): void {
   if (request.body.store === false) return;
   for (const item of asObjects(asObject(body).output)) {
     items.set(String(item.id), omit(item, 'id', 'status'));
     references.resolve = resolve;
-    if (request.header('user-agent')?.includes('ai-sdk')) warnOnce(items, ONLY_HERE);
+    if (request.header('user-agent')?.includes('ai-sdk')) warnOnce(items, LOCAL_IDS_WARNING);
   }
 }
 

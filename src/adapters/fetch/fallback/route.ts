@@ -1,4 +1,4 @@
-/* Works out the request that a fallback target gets, or why it can get none. */
+/* Builds the request for a fallback target, or explains why it cannot. */
 import type { FallbackTarget, Refusal, Route } from '../../../call/adapter.js';
 import { copyContext } from '../../../call/protocol/context.js';
 import { warnOnce } from '../../../core/diagnostics.js';
@@ -83,7 +83,7 @@ function toModel(
   const { messages, config = {} } = ctx;
   const dropped = new Set<string>();
   const fitted = fitToModel(from, { messages, config }, model, dropped);
-  // Where only one of two Gemini models signs its calls, the history and the answer both need rewriting.
+  // If only one of the two Gemini models signs its calls, both the history and the answer need rewriting.
   if (
     from === 'gemini' &&
     config.tools?.length &&

@@ -1,4 +1,4 @@
-/* Gives the answer of a fallback target back in the app's format. */
+/* Converts a fallback target's answer to the app's format. */
 
 import type { Adapter, Route } from '../../../call/adapter.js';
 import { copyContext } from '../../../call/protocol/context.js';
@@ -20,7 +20,7 @@ import { WRITER } from '../stream/pieces.js';
 import type { StreamWriter, Upstream } from '../stream/writer.js';
 import { noteItems, notingItems } from './items.js';
 
-/** What this needs of the fetch adapter. */
+/** The part of the fetch adapter that this file needs. */
 export interface FetchedCall extends Adapter {
   readonly original: ModelRequest;
   readonly plan: Plan;
@@ -29,7 +29,7 @@ export interface FetchedCall extends Adapter {
   routeTo(request: ModelRequest, fetch?: Fetch): Pick<Route, 'adapter' | 'contextOf'>;
 }
 
-/** The target's own frames go nowhere: the app gets new ones, written from the events. */
+/** The target's own frames are discarded. The app gets new ones, written from the events. */
 const DISCARDING_WRITER = { open: (): Upstream => ({ record: ({ events }) => [...events], finish() {} }) };
 
 export function translatorOf(
@@ -62,7 +62,8 @@ export function translatorOf(
         const [events, response] =
           event.type === 'done' ? translator.end(event.response, isUsable(event.response)) : [translator.event(event)];
         if (events.length === 0 && !response) continue;
-        // Only now, since the app is to get the first provider's own failure if this one fails too.
+        // Restart only now, because if this target fails before any output, the app must get the first provider's
+        // failure.
         if (!hasBegun) writer.restart(notingItems(original, chat.createStreamEncoder(original)));
         hasBegun = true;
         yield* events;
@@ -72,11 +73,12 @@ export function translatorOf(
       rethrow(error);
     }
   }
-  /** As a new error, since the target's own reply must never reach an SDK that reads another format. */
+  /** Throws a new error, because the target's own response must never reach an SDK that reads another format. */
   function rethrow(error: unknown): never {
     if (!(error instanceof ProviderError)) throw error;
     const { status, retryable, retryAfterSeconds } = error;
-    // The app gets the first provider's error, so nothing else would show a wrong key or model. The message may quote the prompt.
+    // The app gets the first provider's error, so only this warning shows a wrong key or model. It omits the error's
+    // message, which may quote the prompt.
     if (status && [400, 401, 403, 404].includes(status)) {
       warnOnce(
         translatorOf,
@@ -88,4 +90,6 @@ export function translatorOf(
   return { process, stream };
 }
 
-const UNREADABLE = new ProviderError("The fallback target's reply is not in its format", { code: 'unreadable_reply' });
+const UNREADABLE = new ProviderError("The fallback target's response is not in the configured format", {
+  code: 'unreadable_reply',
+});

@@ -2,25 +2,25 @@ import type { Call } from '../../../call/call.js';
 import { errorMessage, ProviderError } from '../../../core/errors.js';
 import { shared } from '../../../core/util/shared.js';
 import type { Failure } from '../../../wire/format.js';
-import type { Head, Reply } from './reply.js';
+import type { Head, WholeReply } from './reply.js';
 
-/** What the app would have met without us, where middleware meets a `ProviderError`. */
+/** What the app would have received without spanchain, in a case where middleware gets a `ProviderError`. */
 export type RawFailure =
   /** An error status, or an error in the body of a 200. */
-  | { kind: 'reply'; reply: Reply }
-  /** Fetch rejected or, if there is a head, reading the body did. */
+  | { kind: 'reply'; reply: WholeReply }
+  /** `fetch` rejected or, if there is a head, reading the body failed. */
   | { kind: 'thrown'; error: unknown; head?: Head }
-  /** The stream's own frames tell of it, or it stops too soon. */
+  /** The stream's own frames report the failure, or it stopped too soon. */
   | { kind: 'streamed' };
 
-/** Kept apart from the error, so that logging that does not print a whole reply. */
+/** Kept separate from the error, so that logging the error does not print a whole response. */
 const rawFailures = shared('originals', () => new WeakMap<object, RawFailure>());
 
 export function rawFailureOf(error: unknown): RawFailure | undefined {
   return rawFailures.get(error as object);
 }
 
-/** Without what fetch threw, which is the error's `cause` and is stored as that. */
+/** Omits what `fetch` threw, because that is stored as the error's `cause`. */
 export function packRawFailure(error: unknown): unknown {
   const raw = rawFailureOf(error);
   return raw?.kind === 'thrown' ? { kind: 'thrown', ...(raw.head && { head: raw.head }) } : raw;
@@ -38,7 +38,7 @@ export function providerError({ message, ...options }: Failure, raw?: RawFailure
   return error;
 }
 
-/** The error for a connection that failed or broke. An abort stays what it is. */
+/** The error for a connection that failed or broke. An abort is returned unchanged. */
 export function connectionError(error: unknown, signal: AbortSignal | undefined, head?: Head): unknown {
   if (signal?.aborted) return error;
   const { code } = ((error as Error | undefined)?.cause ?? error ?? {}) as { code?: unknown };
@@ -46,7 +46,7 @@ export function connectionError(error: unknown, signal: AbortSignal | undefined,
   return providerError({ ...failure, retryable: true }, { kind: 'thrown', error, head });
 }
 
-/** A call that shares another's request gets that one's error, without having passed its retries. */
+/** Marks errors that were already retried, for calls that share a request and so never passed through its retries. */
 const retriedErrors = new WeakSet<object>();
 
 export function noteRetried(call: Call | undefined, error: unknown): unknown {

@@ -8,26 +8,28 @@ import type { Failure, Header, WireFormat } from '../../../wire/format.js';
 import { addGatewayBill } from '../../../wire/shared/gateway-bill.js';
 import { MAX_BODY_BYTES } from '../limits.js';
 
-/** A reply without its body. Caches and replay files hold this shape, so later releases must read it. */
+/** A response without its body. Caches and replay files store this shape, so later releases must be able to read it. */
 export interface Head {
   status: number;
   statusText?: string;
   headers: Record<string, string>;
 }
 
-/** A whole reply. The body is text wherever that loses nothing. */
-export interface Reply extends Head {
+/** A complete response. The body is a string if it is valid UTF-8. */
+export interface WholeReply extends Head {
   body: string | Uint8Array;
 }
 
-/** Marks a reply that we could not read. It may be anything, such as a proxy's page, and no store takes a symbol. */
+/**
+ * Marks a response that we could not read, such as a proxy's page. It is a symbol because stores refuse to keep those.
+ */
 export const UNKNOWN_FORMAT = Symbol('a reply in an unknown format');
 
-/** They describe the bytes on the connection, which fetch has already unpacked. */
+/** These describe the bytes on the connection, which `fetch` has already decoded. */
 const ENCODING_HEADERS = ['content-length', 'content-encoding', 'transfer-encoding'];
 const PRIVATE_HEADER = /cookie|auth|secret|key|token(?!s|-count)|organization|project|^connection$|^keep-alive$/;
 
-/** The response that a head was taken from, which has what a store must not keep. */
+/** The original response of each head, which still has the headers that a store must not keep. */
 const responses = new WeakMap<Head['headers'], Response>();
 
 export function headOf(response: Response): Head {
@@ -43,21 +45,25 @@ export function syntheticHead(contentType: string, status = 200): Head {
   return { status, headers: { 'content-type': contentType } };
 }
 
-export function replyOf(head: Head, bytes: Buffer): Reply {
+export function replyOf(head: Head, bytes: Buffer): WholeReply {
   return { ...head, body: bytes.length <= MAX_BODY_BYTES && isUtf8(bytes) ? bytes.toString() : bytes };
 }
 
 const utf8 = new TextDecoder();
 
-/** The body as JSON if it is that, else as text. Undefined above the size limit. */
+/** The body parsed as JSON, or else as text. Undefined above the size limit. */
 export function contentOf(body: string | Uint8Array): unknown {
   if (body.length > MAX_BODY_BYTES) return undefined;
   return parseJson(typeof body === 'string' ? body.replace(/^\uFEFF/, '') : utf8.decode(body));
 }
 
-export const NOT_WHOLE: Failure = { message: 'The reply is not whole JSON', code: 'incomplete_reply', retryable: true };
+export const INCOMPLETE_JSON: Failure = {
+  message: 'The response body is not complete JSON',
+  code: 'incomplete_reply',
+  retryable: true,
+};
 
-/** What a whole reply says. It has neither field if it is a success that we cannot read. */
+/** Decodes a complete response. Returns neither field for a success that we cannot read. */
 export function decodeReply(
   format: WireFormat,
   status: number,
@@ -66,7 +72,7 @@ export function decodeReply(
 ): { response?: LLMResponse; failure?: Failure } {
   if (status >= 200 && status <= 299) {
     const { response, failure } = guard('decoding a reply', () => format.decodeResponse(content, header)) ?? {};
-    if (!response && typeof content === 'string' && content.startsWith('{')) return { failure: NOT_WHOLE };
+    if (!response && typeof content === 'string' && content.startsWith('{')) return { failure: INCOMPLETE_JSON };
     if (response) addGatewayBill(response, header);
     return { response, failure: failure ?? failureOfFinish(response?.finishReason) };
   }
@@ -81,16 +87,16 @@ export function emptyResponse(): LLMResponse {
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
 const HIGHEST_STATUS = 599;
 
-/** The response for the app. `changes` to the headers are made after those of the encoding are taken out. */
+/** Builds the response for the app. The encoding headers are removed, and then `changes` is applied. */
 export function responseOf(
   head: Head,
-  body: Reply['body'] | ReadableStream,
+  body: WholeReply['body'] | ReadableStream,
   url: URL,
   changes: Record<string, string> = {},
 ): Response {
   const { status, statusText = '' } = head;
   const origin = responses.get(head.headers) ?? { url: url.href, redirected: false, type: 'basic', status, statusText };
-  // A copy, since the `Response` that Hono puts in place of the global one keeps the very headers that it is given.
+  // A copy, because Hono's replacement for the global `Response` keeps the headers object that it is given.
   const headers = new Headers((origin as Response).headers ?? head.headers);
   for (const name of ENCODING_HEADERS) headers.delete(name);
   for (const [name, value] of Object.entries(changes)) headers.set(name, value);
@@ -98,13 +104,13 @@ export function responseOf(
   return withOrigin(new Response(given, initOf(status, statusText, headers)), origin);
 }
 
-/** The response with another body. It is of the same class where that takes a web stream, as undici's own does. */
+/** The response with another body. It keeps its class if that class accepts a web stream, as undici's does. */
 export function responseLike(origin: Response, body: ReadableStream): Response {
   const { status, statusText, headers, constructor: Own } = origin;
   const takesStreams = Own.name === 'Response' && origin.body instanceof ReadableStream;
   const Class = takesStreams ? (Own as typeof Response) : Response;
   const response = new Class(body, initOf(status, statusText, headers));
-  // What a wrapper further in has left on it.
+  // Copy the properties that an inner wrapper has added.
   for (const key of Object.keys(origin)) if (!(key in response)) Reflect.set(response, key, Reflect.get(origin, key));
   return withOrigin(Object.defineProperty(response, 'headers', { value: headers }), origin);
 }

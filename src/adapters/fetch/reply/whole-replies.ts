@@ -5,25 +5,27 @@ import { sameJson } from '../../../wire/shared/json.js';
 import type { ModelRequest } from '../request/request.js';
 import { StreamFollower } from '../stream/follower.js';
 import { noteRetried, providerError } from './failures.js';
-import { contentOf, decodeReply, emptyResponse, type Reply, syntheticHead, UNKNOWN_FORMAT } from './reply.js';
+import { contentOf, decodeReply, emptyResponse, syntheticHead, UNKNOWN_FORMAT, type WholeReply } from './reply.js';
 
-/** Across calls, so that a response which a user's own cache hands out again still has its bytes. */
-const readFrom = new WeakMap<LLMResponse, Reply>();
+/** Shared across calls, so that a response that a user's own cache returns again still has its bytes. */
+const readFrom = new WeakMap<LLMResponse, WholeReply>();
 
-/** Turns one call's plain replies into responses for the chain, and what comes out of the chain back into a reply. */
+/**
+ * Converts one call's non-streaming HTTP responses to `LLMResponse` for the chain, and the chain's result back again.
+ */
 export class WholeReplies {
   readonly #request: ModelRequest;
   readonly #mayBeEdited: boolean;
-  readonly #seen: { id: string | undefined; reply: Reply }[] = [];
-  #parsed: { body: Reply['body']; content: unknown } | undefined;
+  readonly #seen: { id: string | undefined; reply: WholeReply }[] = [];
+  #parsed: { body: WholeReply['body']; content: unknown } | undefined;
 
   constructor(request: ModelRequest, mayBeEdited: boolean) {
     this.#request = request;
     this.#mayBeEdited = mayBeEdited;
   }
 
-  /** Throws a `ProviderError` for a failure. Tokens that came with one are counted all the same. */
-  read(given: Reply, attempt?: Attempt): LLMResponse {
+  /** Throws a `ProviderError` for a failure. Any tokens that the failure reported are still counted. */
+  read(given: WholeReply, attempt?: Attempt): LLMResponse {
     const { response: decoded, failure } = this.#decodeReply(given);
     if (decoded) attempt?.receiveResponse(decoded, failure !== undefined);
     if (failure) throw noteRetried(attempt?.call, providerError(failure, { kind: 'reply', reply: given }));
@@ -34,14 +36,14 @@ export class WholeReplies {
     return response;
   }
 
-  /** The provider's own reply, unless a middleware has changed the response or made it. */
-  write(result: unknown): Reply {
+  /** The provider's own response, unless a middleware has changed or replaced the answer. */
+  write(result: unknown): WholeReply {
     const response = result as LLMResponse;
     const seen = this.#seen.findLast(({ id }) => id === response.id) ?? this.#seen.at(-1);
     const reply = readFrom.get(response) ?? seen?.reply;
     const { chat } = this.#request.endpoint.format;
     if (reply && !(this.#mayBeEdited && chat)) return reply;
-    if (!chat) throw new TypeError('A middleware cannot give an answer of its own to a call in a read-only format');
+    if (!chat) throw new TypeError('A middleware cannot return its own answer to a call in a read-only format');
 
     const before = reply && this.#decodeReply(reply).response;
     if (reply && sameJson(wireFieldsOf(response), wireFieldsOf(before ?? emptyResponse()))) return reply;
@@ -52,13 +54,13 @@ export class WholeReplies {
     return { ...syntheticHead('application/json'), body: JSON.stringify(body) };
   }
 
-  /** The app's JSON. The last parse serves, unless a middleware may hold a part of it. */
+  /** The JSON for the app. Reuses the last parse, unless a middleware may hold part of it. */
   jsonOf(body: string): unknown {
     const { content, body: parsed } = this.#parsed ?? {};
     return !this.#mayBeEdited && parsed === body && typeof content === 'object' ? content : JSON.parse(body);
   }
 
-  #decodeReply(reply: Reply): ReturnType<typeof decodeReply> {
+  #decodeReply(reply: WholeReply): ReturnType<typeof decodeReply> {
     const { format } = this.#request.endpoint;
     const content = contentOf(reply.body);
     this.#parsed = { body: reply.body, content };
@@ -72,8 +74,8 @@ export class WholeReplies {
   }
 }
 
-/** A server may stream though it was not asked to. */
-function isEventStream({ status, headers }: Reply): boolean {
+/** A server may stream even though it was not asked to. */
+function isEventStream({ status, headers }: WholeReply): boolean {
   return status < 300 && Boolean(headers['content-type']?.includes('event-stream'));
 }
 

@@ -14,7 +14,9 @@ const STRINGS: Record<Part['type'], readonly string[]> = {
 };
 const TYPES = Object.keys(STRINGS);
 
-/** A codec would leave out what it does not know, such as a part in a provider's own shape, and nobody would notice. */
+/**
+ * Validates edited messages, because a codec would silently drop what it does not know, such as a provider-shaped part.
+ */
 export function checkMessages(messages: readonly Message[]): void {
   for (const [index, message] of list('ctx.messages', messages).entries()) {
     const name = `ctx.messages[${index}]`;

@@ -21,13 +21,13 @@ function encodingOf(headers: Headers): string {
   return headers.get('content-encoding')?.trim().toLowerCase() || 'identity';
 }
 
-/** The bytes as they were before compression, as far as they have come. Undefined if they are unreadable or too many. */
+/** Decompresses the bytes received so far. Undefined if they are unreadable or too large. */
 export function decompress(bytes: Buffer, headers: Headers): Buffer | undefined {
   if (!isCompressed(headers)) return bytes.length > MAX_BODY_BYTES ? undefined : bytes;
   const name = DECODERS[encodingOf(headers)];
   return guard('decompressing a body', () => {
     const { Z_SYNC_FLUSH, BROTLI_OPERATION_FLUSH } = zlib().constants;
-    // Without a flush in place of the finish, a body that is cut short would be an error. zstd's flush has Brotli's number.
+    // Flush instead of finishing, so that a truncated body is not an error. zstd's flush constant equals Brotli's.
     const finishFlush = name?.endsWith('Decompress') ? BROTLI_OPERATION_FLUSH : Z_SYNC_FLUSH;
     const decode = name && Reflect.get(zlib(), `${name.charAt(0).toLowerCase()}${name.slice(1)}Sync`);
     return decode?.(bytes, { finishFlush, maxOutputLength: MAX_BODY_BYTES }) as Buffer | undefined;

@@ -1,4 +1,7 @@
-/* A multipart form as the JSON that a format reads. Each file is its size and hash, so equal uploads have one key. */
+/*
+ * Converts a multipart form to JSON for a format to read. Each file becomes its size and hash, so equal uploads share a
+ * key.
+ */
 import { createHash } from 'node:crypto';
 import { MAX_BODY_BYTES } from '../limits.js';
 
@@ -12,7 +15,7 @@ export function copyOf(form: FormData): FormData {
   return copy;
 }
 
-/** Undefined if the bytes are no form. */
+/** Undefined if the bytes are not a form. */
 export function encodedFormAsJson(bytes: Uint8Array, headers: Headers): Promise<string | undefined> {
   const response = new Response(bytes, { headers: { 'content-type': headers.get('content-type') ?? '' } });
   return response.formData().then(formAsJson, () => undefined);
@@ -25,7 +28,7 @@ export async function formAsJson(form: FormData): Promise<string | undefined> {
   if (size > MAX_BODY_BYTES) return undefined;
   const fields = new Map<string, unknown>();
   for (const [name, value] of entries) {
-    // A form is sent with CRLF, whatever the app has put into it.
+    // A form is sent with CRLF line endings, whichever the app used.
     const read = typeof value === 'string' ? value.replaceAll('\r\n', '\n') : await describe(value);
     if (read === undefined) return undefined;
     const field = name.replace(/\[\]$/, '');

@@ -16,7 +16,9 @@ const INCIDENTAL = new RegExp(
     'x-cloud-trace-context|.*idempotency-key|.*(?:request|correlation)-id)$',
 );
 
-/** Anything that we do not know may be a credential, so it tells requests apart but is never written out. */
+/**
+ * Any header or parameter that we do not know may be a credential, so it distinguishes requests but is never stored.
+ */
 export function identityOf({
   url,
   headers,
@@ -30,7 +32,8 @@ export function identityOf({
   const given = [...headers].filter(([name]) => !INCIDENTAL.test(name));
   const fields = [...url.searchParams, ...given.map(([name, value]) => [name, withoutSignature(value)] as const)];
   const options = Object.fromEntries(fields.filter(([name]) => PUBLIC.test(name)));
-  // Stored keys have the digits after each colon, so only a request with long integers elsewhere gets the full list.
+  // Stored keys list only long integers that follow a colon. To keep them valid, the full list is used only if it
+  // differs.
   const afterColons = text.match(/(?<=:\s?-?)\d{16,}/g);
   const all = longIntegersIn(text);
   const exact = all.every((digits, index) => digits === afterColons?.[index]) ? afterColons : all;

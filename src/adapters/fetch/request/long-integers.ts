@@ -1,4 +1,4 @@
-/* Parsing JSON rounds an integer of more than 15 digits, such as a 64-bit seed. These go by the text. */
+/* Parsing JSON rounds an integer of more than 15 digits, such as a 64-bit seed, so these functions work on the text. */
 
 /** An escape, a quote or a long integer. */
 const TOKEN = /\\.|"|(?<![.\d])\d{16,}(?![.\deE])/g;
@@ -21,7 +21,7 @@ export function longIntegersIn(json: string): string[] {
   return found;
 }
 
-/** Gives rounded integers the digits that they had in `original`. Of two that round alike, we cannot tell which is left. */
+/** Restores the digits that rounded integers had in `original`. If two round to the same value, both stay rounded. */
 export function withLongIntegers(edited: string, original: string): string {
   const byValue = new Map<number, string | undefined>();
   for (const digits of new Set(longIntegersIn(original))) {

@@ -3,10 +3,12 @@ import { parseJson } from '../../../core/util/text.js';
 /** The characters that JSON has outside of its strings. */
 const SYNTAX = new Set(' \t\r\n,:[]{}0123456789.+-Etruefalsn');
 
-/** Where the lists begin that are nearly all of a request. A quote in a JSON string is escaped, so text cannot match. */
+/** Finds the lists that make up most of a request. Quotes inside JSON strings are escaped, so text cannot match. */
 const BULK = /"(?:messages|input|contents|prompt|tools|documents|texts|values)"\s*:\s*\[/g;
 
-/** Like `parseJson`, but the messages and tools come out as empty lists. They are passed over, and so not checked. */
+/**
+ * Like `parseJson`, but the messages and tools become empty lists. They are skipped, so their syntax is not checked.
+ */
 export function parseOutline(text: string): unknown {
   let kept = '';
   let from = 0;
@@ -19,7 +21,9 @@ export function parseOutline(text: string): unknown {
   return parseJson(kept + text.slice(from));
 }
 
-/** The place of the closing bracket, or the text's end. It jumps from bracket to bracket, which `indexOf` does fast. */
+/**
+ * The index of the closing bracket, or the end of the text. It jumps between brackets with `indexOf`, which is fast.
+ */
 function endOfList(text: string, start: number): number {
   const find = (character: string, from: number) => {
     const at = text.indexOf(character, from);
@@ -42,7 +46,7 @@ function endOfList(text: string, start: number): number {
   }
 }
 
-/** Counts the quotes back to a character that can only be in a string, or to `outside`, which is known to be in none. */
+/** Counts quotes backwards to a character that can only be in a string, or to `outside`, which is not in a string. */
 function isInString(text: string, place: number, outside: number): boolean {
   let crossed = false;
   for (let at = place - 1; at >= outside; at--) {

@@ -13,7 +13,7 @@ import { parseOutline } from './outline.js';
 export type Fetch = (input: string | URL | Request, init?: RequestInit) => Promise<Response>;
 export type FetchArguments = Parameters<Fetch>;
 
-/** They describe the bytes of the app's own body. */
+/** These headers describe the app's original body, so they are wrong after an edit. */
 const BODY_HEADERS = ['content-length', 'content-encoding'];
 
 /** A request to a model, with the arguments that send it as the app wrote it. */
@@ -48,7 +48,7 @@ export class ModelRequest implements WireRequest {
     return format && ModelRequest.recognise({ ...endpoint, format }, args, text);
   }
 
-  /** For a request whose connection failed before we saw its body, so that only its route says what it was. */
+  /** For a request whose connection failed before we saw its body, so that we know only its route. */
   static withoutBody(endpoint: Endpoint, args: FetchArguments): ModelRequest {
     const request = new ModelRequest(endpoint, args, '{}');
     request.#facts = { config: {}, stream: false };
@@ -64,12 +64,12 @@ export class ModelRequest implements WireRequest {
     this.resendCount = Number(this.header('x-stainless-retry-count')) || undefined;
   }
 
-  /** Parsed when it is first read. A span and metrics need only the outline, and so never read it. */
+  /** Parsed on first use. Spans and metrics need only the outline, so they never read it. */
   get body(): JsonObject {
     return asObject(this.#parsed);
   }
 
-  /** Whether all of the text parses. `recognise` passes over the messages and tools, and so misses a fault there. */
+  /** Whether the whole text parses. `recognise` skips the messages and tools, so it misses a syntax error there. */
   get isJson(): boolean {
     return isObject(this.#parsed);
   }
@@ -83,7 +83,7 @@ export class ModelRequest implements WireRequest {
     return this.#facts as RequestFacts;
   }
 
-  /** What the request says of itself, and who gets it. */
+  /** The request's settings, and its provider. */
   get config(): LLMConfig {
     this.#config ??= { provider: this.endpoint.provider ?? this.endpoint.format.owner, ...this.facts.config };
     return this.#config;
@@ -112,7 +112,7 @@ export class ModelRequest implements WireRequest {
     return this.endpoint.provider !== undefined;
   }
 
-  /** They may be the app's own: copy them to change them. */
+  /** This may be the app's own object, so copy it before changing it. */
   get headers(): Headers {
     this.#headers ??= headersOf(this.args);
     return this.#headers;
@@ -122,18 +122,18 @@ export class ModelRequest implements WireRequest {
     return signalOf(this.args);
   }
 
-  /** Call this unless the request is sent at once, and as it came. */
+  /** Call this unless the request is sent immediately and unchanged. */
   snapshotArguments(): void {
     this.args = snapshotOf(this.args);
     this.#headers = undefined;
   }
 
-  /** For a codec that is to read another form of the body. */
+  /** The request with a different body, for a codec to read. */
   withBody(body: JsonObject): WireRequest {
     return { url: this.url, knownHost: this.knownHost, body, header: this.header };
   }
 
-  /** The same request with more top-level fields. They are added to its text, which is not parsed for that. */
+  /** The same request with more top-level fields. They are appended to its text, without parsing it. */
   withFields(fields: JsonObject): ModelRequest {
     const [input, init] = snapshotOf(this.args);
     const text = `${this.text.slice(0, this.text.lastIndexOf('}'))},${JSON.stringify(fields).slice(1)}`;
@@ -184,7 +184,7 @@ export function snapshotOf([input, init]: FetchArguments): FetchArguments {
   return [input instanceof URL ? new URL(input) : input, copy];
 }
 
-/** Reads a body that is no string. Reading uses a stream up, so it gives arguments that can be sent more than once. */
+/** Reads a body that is not a string. Reading consumes a stream, so it also returns arguments that can be resent. */
 export async function readBody(
   args: FetchArguments,
   format: WireFormat,

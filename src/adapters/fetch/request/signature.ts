@@ -2,17 +2,23 @@ import type { ModelRequest } from './request.js';
 
 const SIGNATURE = /^AWS4-\S+ Credential=([^/]+)\S* ?SignedHeaders=([^,]+)/;
 
-/** The headers that AWS's Signature Version 4 covers, beside the URL and the body. Undefined if it is not signed so. */
+/**
+ * The headers that AWS Signature Version 4 covers, besides the URL and the body. Undefined if the request is not
+ * signed.
+ */
 export function signedHeaders(request: ModelRequest): string[] | undefined {
   return SIGNATURE.exec(request.header('authorization') ?? '')?.[2]?.split(';');
 }
 
-/** A signature differs from one second to the next, and the key that made it does not. */
+/** Reduces a signature to its access key, because the signature changes every second and the key does not. */
 export function withoutSignature(authorization: string): string {
   return SIGNATURE.exec(authorization)?.[1] ?? authorization;
 }
 
-/** AWS would answer with a 403 that says nothing of the cause. A middleware may sign the request anew. */
+/**
+ * Throws if an edit broke the signature, since AWS's 403 would not explain why. A middleware may sign the request
+ * again.
+ */
 export function checkSignature(original: ModelRequest, edited: ModelRequest): ModelRequest {
   const signed = signedHeaders(original);
   if (!signed || edited.header('authorization') !== original.header('authorization')) return edited;

@@ -1,4 +1,6 @@
-/* An OpenAI chat stream has usage only on request. This asks for it, and keeps the extra chunk from the app. */
+/*
+ * An OpenAI chat stream reports usage only on request. This file requests it, and hides the extra chunk from the app.
+ */
 import { createParser } from 'eventsource-parser';
 import type { Attempt } from '../../../call/call.js';
 import { warnOnce } from '../../../core/diagnostics.js';
@@ -10,7 +12,7 @@ import type { ModelRequest } from '../request/request.js';
 import { signedHeaders } from '../request/signature.js';
 import { FrameSplitter } from './frame-splitter.js';
 
-/** The request with usage asked for. Undefined if it needs no change, or cannot take one. */
+/** The request with usage requested. Undefined if it needs no change, or cannot be changed. */
 export function askingForUsage(request: ModelRequest): ModelRequest | undefined {
   const option = request.facts.stream && request.endpoint.format.stream?.usageOption;
   if (!option || signedHeaders(request)) return undefined;
@@ -21,15 +23,17 @@ export function askingForUsage(request: ModelRequest): ModelRequest | undefined 
 }
 
 /**
- * The request as it leaves under the default settings. Middleware and stores see it without the option, so that the
- * keys of a cache and of a recording are those of the app's own request.
+ * The request as it is sent under the default settings. Middleware and stores see it without the usage option, so that
+ * cache and replay keys match the app's own request.
  */
 export function askingByDefault(request: ModelRequest, { streamUsage }: Plan): ModelRequest {
   const mayAsk = streamUsage === undefined && request.facts.stream && request.endpoint.format.stream?.usageOption;
   return (mayAsk && acceptsStreamOptions(request) && askingForUsage(request)) || request;
 }
 
-/** Whether the reply may have a chunk of usage that the app has not asked for. A store may hold one whatever the settings. */
+/**
+ * Whether the response may have a usage chunk that the app did not ask for. A stored one may, whatever the settings.
+ */
 export function mayGetAddedUsage(request: ModelRequest, { streamUsage }: Plan, hasMiddleware: boolean): boolean {
   const option = request.facts.stream && request.endpoint.format.stream?.usageOption;
   if (!option || (streamUsage === false && !hasMiddleware) || !acceptsStreamOptions(request)) return false;
@@ -38,9 +42,9 @@ export function mayGetAddedUsage(request: ModelRequest, { streamUsage }: Plan, h
 
 const HINT = 'a stream ended without its token counts, so its tokens and cost are estimates. To get the real counts, ';
 const ASK_AT_FETCH =
-  'set SPANCHAIN_STREAM_USAGE=true, or instrument({ streamUsage: true }), if the server accepts `stream_options`. false silences this.';
+  'set SPANCHAIN_STREAM_USAGE=true, or instrument({ streamUsage: true }), if the server accepts `stream_options`. Set it to false to silence this warning.';
 const ASK_IN_APP =
-  'add `stream_options: { include_usage: true }` to it. The option streamUsage cannot, since this client does not use the fetch that spanchain wraps.';
+  'add `stream_options: { include_usage: true }` to the request. The streamUsage option cannot add it, because this client does not use the fetch that spanchain wraps.';
 
 export function hintAtMissingUsage(attempt: Attempt, request: ModelRequest, plan: Plan, canAsk: boolean): void {
   const option = request.endpoint.format.stream?.usageOption;
@@ -54,13 +58,13 @@ export function hintAtMissingUsage(attempt: Attempt, request: ModelRequest, plan
 
 const HAS_USAGE = /"usage"\s*:\s*\{/;
 
-/** Takes out the frame that is there only because we asked for usage. An app may not expect one without choices. */
+/** Removes the frame that is there only because we asked for usage. An app may not expect a chunk without choices. */
 export function withoutAddedUsage(reader: BodyReader, { endpoint }: ModelRequest): BodyReader {
   const option = endpoint.format.stream?.usageOption;
   if (!option) return reader;
   const splitter = new FrameSplitter();
   const isKept = (text: string) => !(HAS_USAGE.test(text) && option.isAddedFrame({ data: dataOf(text) }));
-  // Latin-1 gives each byte back as it came, also where a read ends inside a character.
+  // Latin-1 round-trips every byte, even if a read ends inside a character.
   const read = async () => {
     for (;;) {
       const value = await reader.read();

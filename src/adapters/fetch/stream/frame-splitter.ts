@@ -4,9 +4,9 @@ import { MAX_FRAME_CHARACTERS } from '../limits.js';
 const BLANK_LINE = /(?:\r\n|\n|\r(?=[^\n])){2}/g;
 const LONGEST_PARTIAL_MATCH = 3;
 
-/** Cuts an event stream into the text of each frame. Joined again, the pieces are the stream. */
+/** Splits an event stream into the text of each frame. Concatenating the pieces gives back the stream. */
 export class FrameSplitter {
-  /** Already searched, so that a long frame is searched once and not once for each read. */
+  /** The part that has already been searched, so that a long frame is not searched again on every read. */
   #begun = '';
   #tail = '';
 
@@ -31,7 +31,7 @@ export class FrameSplitter {
     return frames;
   }
 
-  /** Takes what has no blank line after it yet. */
+  /** Removes and returns the text that has no blank line after it yet. */
   rest(): string {
     const rest = this.#begun + this.#tail;
     this.#begun = this.#tail = '';

@@ -12,7 +12,7 @@ const SERVER_SENT_EVENTS: Framing = {
   encode: (text) => utf8.encode(text),
 };
 
-/** The format's own, unless the reply says that it is server-sent events, as a proxy's may be. */
+/** The format's own framing, unless the response says that it is server-sent events, as a proxy's may be. */
 export function framingOf({ stream }: WireFormat, contentType?: string | null): Framing {
   return stream?.framing && !contentType?.includes('text/event-stream') ? stream.framing : SERVER_SENT_EVENTS;
 }

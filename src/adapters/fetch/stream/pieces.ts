@@ -1,4 +1,4 @@
-/* Turns a reply's pieces into a chain's events, and back. A cache does both once more, since it stores pieces. */
+/* Converts a response's pieces to chain events, and back. A cache does both again, because it stores pieces. */
 
 import type { Attempt, Call } from '../../../call/call.js';
 import { copyContext } from '../../../call/protocol/context.js';
@@ -15,17 +15,17 @@ import { type Piece, StreamWriter, type Upstream } from './writer.js';
 
 export const WRITER = Symbol('spanchain.writer');
 
-/** What this needs of the fetch adapter. */
+/** The part of the fetch adapter that this file needs. */
 interface Fetched {
   readonly original: ModelRequest;
   readonly call: Call;
   readonly readsOutput: boolean;
 }
 
-/** Stands for output that no middleware is going to look at. */
+/** A placeholder for output that no middleware will read. */
 const UNDECODED: OutputEvent[] = [{ type: 'text', text: '' }];
 
-/** The events of a reply. Its text goes past the chain, straight to the writer of the nearest `piecesOf` around. */
+/** The events of a response. Its raw text bypasses the chain, and goes to the writer of the nearest `piecesOf`. */
 export async function* eventsOf(
   { original, call, readsOutput }: Fetched,
   ctx: CallContext,
@@ -78,7 +78,9 @@ export async function* eventsOf(
   }
 }
 
-/** Runs the rest of the chain, and gives what comes out as a reply. A failed stream's pieces come before its error. */
+/**
+ * Runs the rest of the chain, and yields its output as response pieces. A failed stream's pieces come before its error.
+ */
 export async function* piecesOf<Context extends CallContext>(
   { original: request, call, readsOutput }: Fetched,
   ctx: Context,
@@ -91,7 +93,7 @@ export async function* piecesOf<Context extends CallContext>(
   let response: LLMResponse | undefined;
   let reading = false;
   let isLeft = false;
-  /** Writes what one read from the provider gives, which then reaches the app as one piece. False at the end. */
+  /** Writes everything from one provider read, so that it reaches the app as one piece. Returns false at the end. */
   const writeNext = async () => {
     do {
       const { done, value } = await events.next();
@@ -105,7 +107,10 @@ export async function* piecesOf<Context extends CallContext>(
     reading = false;
     writer.onReady?.();
   };
-  /** The next tick comes once the chain has nothing to do at once, so a middleware that waits holds nothing back. */
+  /**
+   * The next tick runs once the chain has no immediate work, so a middleware that waits does not hold back earlier
+   * output.
+   */
   const untilReady = (resolve: () => void) => {
     writer.onReady = () => {
       if (reading && writer.hasBufferedFrames) {
@@ -128,7 +133,7 @@ export async function* piecesOf<Context extends CallContext>(
       isOpen = await read;
       for (const piece of writer.take()) yield piece;
     }
-    // Only now, since the SDK hangs up at the last frame, and a middleware may have work to do after `done`.
+    // End only now, because the SDK disconnects at the last frame, and a middleware may still have work after `done`.
     writer.end(response ?? emptyResponse());
     yield* writer.take();
     return writer.hasUnknownFormat ? UNKNOWN_FORMAT : undefined;
@@ -140,7 +145,7 @@ export async function* piecesOf<Context extends CallContext>(
   } finally {
     isLeft = true;
     const returned = events.return?.().catch(() => {});
-    // The chain answers only after the read that is under way, which may be never.
+    // While a read is pending, `return()` settles only after that read, which may be never.
     if (!reading) await returned;
   }
 }

@@ -7,9 +7,9 @@ export interface Segment {
   readonly text: string;
   readonly frame?: Frame;
   readonly events: readonly OutputEvent[];
-  /** It must not go out before the next event has passed the chain. */
+  /** It must not be sent before the next event has passed through the chain. */
   readonly waits?: boolean;
-  /** It tells of the stream's failure, or follows what does. */
+  /** It reports the stream's failure, or follows a segment that did. */
   readonly failed?: boolean;
   /** It follows the answer's last frame, as a gateway's `[DONE]` does, and must still do so after an edit. */
   readonly isTrailing?: boolean;
@@ -31,8 +31,8 @@ interface Pending {
 const MAX_BACKLOG = 10_000;
 
 /**
- * The provider's frames, from when their events go into the chain until they come out. It works out which frame an
- * event that comes out belongs in, so that all else in that frame survives an edit.
+ * Holds the provider's frames while their events are in the chain. It matches each event that comes out to its frame,
+ * so that the rest of that frame survives an edit.
  */
 export class Tape {
   readonly #segments: Recorded[] = [];
@@ -56,7 +56,7 @@ export class Tape {
     return this.#segments.length > MAX_BACKLOG;
   }
 
-  /** Whether this very event went into the chain from here, and has not come out. */
+  /** Whether this exact event object went into the chain from here, and has not come out yet. */
   awaits(event: OutputEvent): boolean {
     return this.#pending.some(({ copy }) => copy === event);
   }
@@ -66,7 +66,7 @@ export class Tape {
     this.#takeUntil((_, index) => index >= this.#segments.length - MAX_BACKLOG);
   }
 
-  /** Puts the event in its frame. The events before it count as dropped. False if it came from no frame. */
+  /** Puts the event in its frame. Earlier pending events count as dropped. Returns false if it matches no frame. */
   place(event: OutputEvent): boolean {
     const index = this.#indexFor(event);
     const recorded = this.#pending[index]?.recorded ?? this.#openFrameFor(event);
@@ -77,7 +77,7 @@ export class Tape {
     return true;
   }
 
-  /** Takes what no later event can change. */
+  /** Takes the frames that no later event can change. */
   takeSettled(): Recorded[] {
     const current = this.#current ? this.#segments.indexOf(this.#current) : -1;
     const overflow = this.#segments.length - MAX_BACKLOG;
@@ -85,7 +85,9 @@ export class Tape {
     return this.#takeUntil((each, index) => index >= Math.max(current, overflow) && (each.waits || each === open));
   }
 
-  /** Takes what belongs before an event that a middleware adds now. What would close the block stays. */
+  /**
+   * Takes the frames that belong before an event that a middleware adds now. Frames that would close the block stay.
+   */
   takeBeforeAddition(): Recorded[] {
     const current = this.#current ? this.#segments.indexOf(this.#current) : -1;
     return this.#takeUntil(({ waits, events }, index) => index > current && (waits || events.length > 0));
@@ -105,7 +107,7 @@ export class Tape {
     return taken;
   }
 
-  /** The very event, else the oldest one of its kind, which a middleware is taken to have replaced. */
+  /** Finds the same event object, or else the oldest of its kind, which we assume that a middleware replaced. */
   #indexFor(event: OutputEvent): number {
     const pending = this.#pending;
     const same = pending.findIndex(({ copy, original }) => copy === event && original.type === event.type);
@@ -115,7 +117,7 @@ export class Tape {
     return ofCall >= 0 ? ofCall : pending.findIndex(({ original }) => isSameKind(original, event));
   }
 
-  /** A frame that still waits for some of its events takes more of a kind that it had. */
+  /** A frame that is still waiting for some of its events accepts more events of a kind that it had. */
   #openFrameFor(event: OutputEvent): Recorded | undefined {
     const current = this.#current;
     const isOpen = current && this.#pending[0]?.recorded === current;

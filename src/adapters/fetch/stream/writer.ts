@@ -6,14 +6,16 @@ import { isBlank } from '../../../wire/shared/events.js';
 import { type Head, syntheticHead } from '../reply/reply.js';
 import { type Recorded, type Segment, Tape } from './tape.js';
 
-/** A streamed reply as it is stored: its head, and then its text. */
+/** A streamed response as it is stored: its head, and then its text. */
 export type Piece = Head | string;
 
 /** The writer's side of one stream from the provider or a store. */
 export interface Upstream {
   /** Returns the events to put into the chain. */
   record(segment: Segment): OutputEvent[];
-  /** The stream has ended well. `opaque` says that it was no event stream, so that nothing can be written into it. */
+  /**
+   * The stream ended successfully. `opaque` means that it was not an event stream, so nothing can be written into it.
+   */
   finish(response: LLMResponse, opaque: boolean): void;
 }
 
@@ -21,27 +23,26 @@ export interface Upstream {
 interface Incoming {
   readonly head: Head;
   readonly tape: Tape;
-  /** Set once it has ended well. */
+  /** Set once it has ended successfully. */
   end?: { summary: Partial<LLMResponse>; opaque: boolean };
 }
 
 const SUMMARY_FIELDS = ['id', 'model', 'finishReason', 'usage'] as const;
 
 /**
- * Writes what comes out of a chain as a reply. That is the provider's own text up to the first difference, and the
- * encoder's from there on.
+ * Writes a chain's output as a response: the provider's own text up to the first edit, and the encoder's after that.
  */
 export class StreamWriter {
   /** Called when there are pieces to take. */
   onReady: (() => void) | undefined;
   /** More frames of the same read are about to go into the chain. */
   hasBufferedFrames = false;
-  /** Part of a reply could not be parsed. */
+  /** Part of a response could not be parsed. */
   hasUnknownFormat = false;
   #encoder: StreamEncoder | undefined;
   readonly #contentType: string;
   readonly #incoming: Incoming[] = [];
-  /** The one whose frames are being written: the latest, until an event of another comes out. */
+  /** The stream whose frames are being written: the latest one, until an event from another comes out. */
   #current: Incoming;
   #sent: 'nothing' | 'head' | 'text' = 'nothing';
   readonly #holds: () => boolean;
@@ -50,7 +51,9 @@ export class StreamWriter {
   #hasOutput = false;
   #ready: Piece[] = [];
 
-  /** Without an encoder, events must come out as they went in. `holds` keeps all back until the first of them. */
+  /**
+   * Without an encoder, events must come out unchanged. While `holds` is true, nothing is sent before the first event.
+   */
   constructor(encoder: StreamEncoder | undefined, holds: () => boolean, contentType: string) {
     this.#current = { head: syntheticHead(contentType), tape: new Tape() };
     this.#encoder = encoder;
@@ -62,7 +65,7 @@ export class StreamWriter {
     return !this.#hasEvent && this.#holds();
   }
 
-  /** A reply begins. */
+  /** Called when a response begins. */
   open(head: Head): Upstream {
     const incoming: Incoming = { head, tape: new Tape() };
     this.#incoming.push(incoming);
@@ -81,7 +84,7 @@ export class StreamWriter {
     };
   }
 
-  /** What follows comes from no stream in the app's format. Those that have failed so far are forgotten. */
+  /** Starts over with events that come from no stream in the app's format. Earlier failed streams are forgotten. */
   restart(encoder: StreamEncoder): void {
     if (this.#sent !== 'text' || !this.#encoder) this.#encoder = encoder;
     this.#switchTo({ head: syntheticHead(this.#contentType), tape: new Tape() });
@@ -101,7 +104,7 @@ export class StreamWriter {
       this.#putFrames(this.#encoder.add(event));
     } else if (!this.#encoder && !isBlank(event) && this.#incoming.length === 0) {
       throw new TypeError(
-        'A middleware cannot give events of its own with `readsOutput: false`, or in a read-only format',
+        'A middleware cannot yield its own events with `readsOutput: false`, or in a read-only format',
       );
     }
   }
@@ -120,7 +123,7 @@ export class StreamWriter {
     this.#put('');
   }
 
-  /** The provider's stream has failed, and the app is to see how. */
+  /** Sends everything that is held, so that the app sees how the provider's stream failed. */
   flush(): void {
     this.#send(this.#current.tape.takeAll());
     this.#put('');
@@ -132,7 +135,7 @@ export class StreamWriter {
     return ready;
   }
 
-  /** Of the stream before, the frames whose events have not come out of the chain are dropped. */
+  /** Drops the previous stream's frames whose events have not come out of the chain. */
   #switchTo(incoming: Incoming): void {
     this.#edited ||= this.#sent === 'text' || this.#hasOutput;
     if (!this.#holding) this.#send(this.#current.tape.takeBeforeAddition());
@@ -140,7 +143,7 @@ export class StreamWriter {
   }
 
   #send(segments: Recorded[]): void {
-    // A frame that waited for an edited one is the encoder's too, which may leave out the block that it opens.
+    // A frame that was waiting for an edited one also goes through the encoder, which may omit the block that it opens.
     if (this.#encoder) this.#edited ||= segments.some((segment) => segment.frame && isEdited(segment));
     for (const { text, frame, emitted } of segments) {
       const frames = frame && this.#encoder?.carry(frame, emitted);

@@ -2,7 +2,7 @@ import { providerError } from '../../fetch/reply/failures.js';
 import { syntheticHead } from '../../fetch/reply/reply.js';
 import type { ModelRequest } from '../../fetch/request/request.js';
 
-/** Anthropic's helpers send only a thread's new messages. Told that the thread is gone, they send all of them. */
+/** Anthropic's helpers send only a thread's new messages. If told that the thread is gone, they resend all of them. */
 export function threadIsLost(request: ModelRequest): Error | undefined {
   if (!/BetaToolRunner|message-thread/.test(request.header('x-stainless-helper') ?? '')) return undefined;
   const message = 'The provider that holds this thread has failed';

@@ -1,4 +1,4 @@
-/* What we know of the inside of Google's SDK, `@google/genai`. */
+/* What we know about the internals of Google's SDK, `@google/genai`. */
 import type { WireRequest } from '../../../wire/format.js';
 
 export function isFromGoogleSdk({ header }: WireRequest): boolean {
@@ -6,8 +6,8 @@ export function isFromGoogleSdk({ header }: WireRequest): boolean {
 }
 
 /**
- * At a `break`, Google's SDK only releases the body's reader, where the others cancel it. The span, the connection and
- * a limiter's slot would then stay open.
+ * After a `break`, Google's SDK only releases the body's reader, where other SDKs cancel it. The span, the connection
+ * and a limiter's slot would then stay open.
  */
 export function cancelOnRelease(response: Response): Response {
   const { body } = response;

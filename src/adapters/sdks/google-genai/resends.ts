@@ -1,6 +1,7 @@
 /*
- * The Interactions client of Google's SDK sends a failed request again whatever the reply's headers say, and each time as
- * a new `Request` without a count. So a resend is an equal request that comes while the SDK is known to be waiting.
+ * The Interactions client in Google's SDK resends a failed request regardless of the response headers, each time as a
+ * new, unnumbered `Request`. So we treat an identical request as a resend if it comes while the SDK is waiting to
+ * retry.
  */
 import { LRUCache } from 'lru-cache';
 import type { WireRequest } from '../../../wire/format.js';
@@ -19,7 +20,7 @@ interface Expected extends GivenUp {
   response?: Response;
 }
 
-/** The SDK's defaults. It takes up to a quarter off each wait. */
+/** The SDK's defaults. Its jitter shortens each wait by up to a quarter. */
 const MAX_RESENDS = 4;
 const FIRST_WAIT_MS = 500;
 const LATENESS_MS = 500;
@@ -37,7 +38,7 @@ function awaitResend(key: string, entry: Expected): void {
   awaited.set(key, [...(awaited.get(key) ?? []).filter(isOpen), entry]);
 }
 
-/** The SDK reads the body of a failed reply only once it has stopped trying. Until then it is told not to wait. */
+/** The SDK reads a failed response's body only after its last try. Until then, we tell it to retry without waiting. */
 export function awaitResendAfterReply(key: string, givenUp: GivenUp, response: Response): void {
   const { status } = response;
   if (status !== 408 && status !== 409 && status !== 429 && status < 500) return;
@@ -45,7 +46,7 @@ export function awaitResendAfterReply(key: string, givenUp: GivenUp, response: R
   awaitResend(key, { ...givenUp, response, fromMs: 0, untilMs: performance.now() + 10 * LATENESS_MS });
 }
 
-/** Nothing shows whether the SDK will try again after a connection error, so only the time of a request can tell. */
+/** Nothing shows whether the SDK will retry after a connection error, so we recognise a resend only by its timing. */
 export function awaitResendAfterThrow(key: string, givenUp: GivenUp): void {
   const count = resendCounts.get(Object(givenUp.error)) ?? 0;
   resendCounts.set(Object(givenUp.error), count + 1);

@@ -1,6 +1,7 @@
 /*
- * node:http and node:https. Their diagnostics channels have no bodies, and on Node 20 tell of a request only after its
- * body is written. So we wrap `write` and `end` of their one request class, which works however the module is imported.
+ * Observes node:http and node:https. Their diagnostics channels have no bodies, and on Node 20 report a request only
+ * after its body is written. So we wrap `write` and `end` on their shared request class, which works for any import
+ * style.
  */
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
@@ -11,10 +12,10 @@ import { type SocketCalls, watchSocket } from '../websocket/socket-calls.js';
 import { attachToWs } from '../ws/index.js';
 import { IdleTimeout, reasonOf, watchPushes, writeThrough } from './streams.js';
 
-/** Undefined for a request that has been looked at and is no model call. */
+/** The value is undefined for a request that was checked and is not a model call. */
 const exchanges = new WeakMap<ClientRequest, Exchange | undefined>();
 
-/** Returns the undo. */
+/** Returns an undo function. */
 export function watchHttp(): () => void {
   const { prototype } = process.getBuiltinModule('node:http').ClientRequest;
   let isOn = true;
@@ -67,7 +68,7 @@ function begin(request: ClientRequest): Exchange | undefined {
   return exchange;
 }
 
-/** It wraps `emit`, since Node acts on whether a request has listeners for these events. */
+/** Wraps `emit` instead of adding listeners, because Node behaves differently if these events have listeners. */
 function follow(request: ClientRequest, exchange: Exchange): void {
   const timeout = new IdleTimeout(() => request.socket?.destroyed ?? request.destroyed);
   let reply: IncomingMessage | undefined;

@@ -6,7 +6,7 @@ import { beforeMethod, toHeaders, wrapMethod } from '../patch.js';
 import { isUndiciSession } from '../undici/http2-session.js';
 import { IdleTimeout, reasonOf, watchPushes, writeThrough } from './streams.js';
 
-/** Returns the undo. */
+/** Returns an undo function. */
 export function watchHttp2(): () => void {
   const { syncBuiltinESMExports } = process.getBuiltinModule('node:module');
   let isOn = true;

@@ -1,4 +1,4 @@
-/* What a request of node:http and one of node:http2 have in common: a body that is written, and one that is pushed. */
+/* What node:http and node:http2 requests share: a request body that is written, and a response body that is pushed. */
 import type { Readable, Writable } from 'node:stream';
 import { guard } from '../../../core/diagnostics.js';
 import type { Exchange } from '../exchange.js';
@@ -7,7 +7,7 @@ import { type Method, wrapMethod } from '../patch.js';
 /** The calls of `write` and `end` that are held back, for each request that may yet be refused. */
 const held = new WeakMap<Exchange, (() => void)[] | undefined>();
 
-/** Shows the exchange one call of `write` or `end`, and makes that call. */
+/** Reports one call of `write` or `end` to the exchange, and then makes that call. */
 export function writeThrough(exchange: Exchange, stream: Writable, original: Method, args: unknown[], isEnd: boolean) {
   const [chunk, encoding] = args;
   const bytes = guard('observing a request', () => bytesOf(chunk, encoding));
@@ -40,7 +40,7 @@ function bytesOf(chunk: unknown, encoding: unknown): Uint8Array | undefined {
   return Buffer.from(chunk, typeof encoding === 'string' && Buffer.isEncoding(encoding) ? encoding : 'utf8');
 }
 
-/** Node pushes a reply's bytes into its stream as they come. A `data` listener would instead start the stream flowing. */
+/** Wraps `push` to see the response's bytes as they arrive. A `data` listener would start the stream flowing. */
 export function watchPushes(exchange: Exchange, reply: Readable, isCutShort = () => false): void {
   wrapMethod(
     reply,
@@ -58,8 +58,8 @@ export function watchPushes(exchange: Exchange, reply: Readable, isCutShort = ()
 }
 
 /**
- * A `timeout` event only says that the connection has been idle, and Node's default agent emits it after five seconds.
- * It is why a request ends only if someone ends the request straight after it.
+ * A `timeout` event only means that the connection was idle, and Node's default agent emits it after five seconds. It
+ * counts as the cause of a request's end only if someone ends the request right after it.
  */
 export class IdleTimeout {
   hasEndedRequest = false;
@@ -77,9 +77,12 @@ export class IdleTimeout {
   }
 }
 
-/** What to cancel a call with, given what the app destroys its request with. Clients have their own errors for a timeout. */
+/**
+ * The cancellation reason, given the error that the app destroyed its request with. Each client has its own timeout
+ * error.
+ */
 export function reasonOf(error: unknown, hasTimedOut: boolean): unknown {
   const { name, code, message, cause } = Object(error);
   const isTimeout = hasTimedOut || /time(?:d ?)?out/i.test(`${name} ${code} ${message} ${Object(cause).name}`);
-  return isTimeout ? new DOMException('No reply in time', 'TimeoutError') : undefined;
+  return isTimeout ? new DOMException('No response in time', 'TimeoutError') : undefined;
 }

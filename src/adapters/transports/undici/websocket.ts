@@ -1,4 +1,4 @@
-/* The global `WebSocket` is undici's. Its handshake is announced as any request is, but not the object that it is for. */
+/* The global `WebSocket` is undici's. Its handshake is announced like any request, but without the socket object. */
 import { guard } from '../../../core/diagnostics.js';
 import { beforeMethod, wrapMethod } from '../patch.js';
 import { type SocketCalls, watchSocket } from '../websocket/socket-calls.js';
@@ -15,7 +15,7 @@ const sockets = new WeakMap<object, SocketCalls | undefined>();
 let isSending = false;
 let restore: (() => void)[] = [];
 
-/** Calls `listener` when the server has accepted the handshake. The method has its second name from undici 8 on. */
+/** Calls `listener` when the server accepts the handshake. The method was renamed in undici 8. */
 export function onUpgrade(request: object, listener: (socket: object) => void): void {
   const name = ['onUpgrade', 'onRequestUpgrade'].find((each) => each in request);
   if (name) beforeMethod(request, name, (_status, _headers, socket: object) => listener(socket));
@@ -48,7 +48,7 @@ function watchWrites(socket: object, calls: SocketCalls): void {
   );
 }
 
-/** Only now, since reading the global loads all of undici. */
+/** Patched lazily, because reading the global loads all of undici. */
 function patchGlobalClass(): void {
   const prototype = Object(Reflect.get(globalThis, 'WebSocket')).prototype;
   if (restore.length > 0 || !(prototype instanceof EventTarget)) return;

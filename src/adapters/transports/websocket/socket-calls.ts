@@ -1,4 +1,4 @@
-/* One WebSocket to a model. Each response on it is a call of its own, whichever package carries the messages. */
+/* One WebSocket to a model. Each response on it is a separate call, whichever package carries the messages. */
 import { CANCELLED } from '../../../call/ending.js';
 import { guard } from '../../../core/diagnostics.js';
 import { serverOf } from '../../../core/util/server.js';
@@ -16,7 +16,7 @@ import { Origin } from '../origin.js';
 import { openPassiveCall } from '../passive-call.js';
 import { bypassOf, refusalIn } from '../skipped-middleware.js';
 
-/** Hosts and exclusions are given as those of HTTP. */
+/** Gateways and exclusions are configured as HTTP URLs. */
 const httpUrlOf = (href: string) => URL.parse(href.replace(/^ws/i, 'http'));
 
 /** Undefined for a socket on a route that we do not read. */
@@ -48,9 +48,9 @@ export class SocketCalls {
   readonly #session: SocketSession;
   readonly #endpoint: Endpoint;
   readonly #headers: Headers;
-  /** In the order of their starts. */
+  /** In starting order. */
   readonly #open = new Set<OpenResponse>();
-  /** Of the app's latest message. A response that the server begins by itself belongs there. */
+  /** The origin of the app's latest message. A response that the server starts by itself is attributed to it. */
   #origin: Origin;
   #isLeft = false;
 
@@ -62,15 +62,15 @@ export class SocketCalls {
   }
 
   /**
-   * Set if no message at all may be sent. The handshake then fails with it, since an SDK sends its first message as the
-   * socket opens, where an error that we throw would be an uncaught exception.
+   * Set if no message may be sent at all. The handshake then fails with this error, because an SDK sends its first
+   * message when the socket opens, where an error that we throw would be an uncaught exception.
    */
   refusal(): Error | undefined {
     const { plan, scope } = this.#origin;
     return this.#session.answersUnasked ? refusalIn(plan, scope, bypassOf('WebSocket'), 'WebSocket') : undefined;
   }
 
-  /** The app sends a message. Returns the error to throw at it, if the message must not be sent. */
+  /** Called when the app sends a message. Returns the error to throw if the message must not be sent. */
   send(data: unknown): Error | undefined {
     this.#origin = new Origin();
     const { plan } = this.#origin;
@@ -94,7 +94,7 @@ export class SocketCalls {
     });
   }
 
-  /** The app closes the socket. Messages that are on their way still come. */
+  /** Called when the app closes the socket. Messages that are in transit still arrive. */
   leave(): void {
     this.#isLeft = true;
     // The global class calls the app's listener before ours, so the last event may be the one that is being handled.
@@ -138,7 +138,7 @@ export class SocketCalls {
 function textOf(data: unknown): string | undefined {
   if (typeof data === 'string') return data;
   const bytes = data instanceof ArrayBuffer ? new Uint8Array(data) : data;
-  // Audio may be sent as it is, and JSON starts with a brace.
+  // Binary messages may be raw audio. JSON starts with a brace.
   const isJson = bytes instanceof Uint8Array && bytes[0] === 0x7b && bytes.length <= MAX_BODY_BYTES;
   return isJson ? new TextDecoder().decode(bytes) : undefined;
 }

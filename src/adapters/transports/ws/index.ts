@@ -7,8 +7,8 @@ import type { SocketCalls } from '../websocket/socket-calls.js';
 const OPEN = 1;
 
 /**
- * Runs `upgrade`, in which `ws` takes the socket over and the app may send its first message already. `ws` has put its
- * object on the socket by the time that it listens for data. Returns false if the socket is some other package's.
+ * Runs `upgrade`, during which `ws` takes over the socket and the app may already send its first message. By the time
+ * `ws` listens for data, it has put its object on the socket. Returns false if another package owns the socket.
  */
 export function attachToWs(socket: Duplex, calls: SocketCalls, upgrade: () => void): boolean {
   let isAttached = false;
@@ -41,7 +41,7 @@ function follow(ws: { readonly readyState: number }, calls: SocketCalls): void {
       },
   );
   for (const name of ['close', 'terminate']) {
-    // `ws` calls `close` itself to answer the server's.
+    // `ws` itself calls `close` to answer the server's close frame.
     beforeMethod(ws, name, () => Reflect.get(ws, '_closeFrameReceived') || calls.leave());
   }
   beforeMethod(ws, 'emit', (event: string, data: unknown) => {

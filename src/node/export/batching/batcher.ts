@@ -5,7 +5,7 @@ import { type Limits, REQUEST_BYTES } from '../limits.js';
 import { type Payload, wireBytes } from './batch.js';
 import { type Item, type PlainResource, packSpan } from './items.js';
 
-/** Gathers items into payloads that each fit a request. An item that is larger than that goes alone. */
+/** Groups items into payloads that each fit in one request. A larger item is sent alone. */
 export class Batcher {
   readonly #send: (payload: Payload) => void;
   readonly #maxItems: number;
@@ -46,8 +46,8 @@ interface SpanQueue {
 }
 
 /**
- * Hands over each batch as soon as it is full. The SDK's BatchSpanProcessor counts spans and not bytes, and needs the
- * event loop between two batches, so it drops most of a burst.
+ * Hands over each batch as soon as it is full. The SDK's BatchSpanProcessor counts spans instead of bytes, and needs an
+ * event loop turn between batches, so it drops most of a burst.
  */
 export class SpanBatcher implements SpanProcessor {
   readonly onStart: () => void;

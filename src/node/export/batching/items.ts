@@ -1,4 +1,4 @@
-/* Spans and metric points as plain data, which is all that can be encoded and cross to another thread. */
+/* Spans and metric points as plain data, because only plain data can be encoded and passed to another thread. */
 import type { HrTime, Link, SpanContext, TraceState } from '@opentelemetry/api';
 import { hrTimeDuration } from '@opentelemetry/core';
 import type { Resource } from '@opentelemetry/resources';
@@ -8,7 +8,7 @@ import type { ReadableSpan } from '@opentelemetry/sdk-trace';
 export type PlainResource = Pick<Resource, 'attributes' | 'schemaUrl'>;
 type PlainContext = [traceId: string, spanId: string, traceFlags: number, isRemote?: boolean, traceState?: string];
 
-/** A tuple, since the names of the fields would take a third of the queue. */
+/** A tuple, because field names would take up a third of the queue. */
 export type PlainSpan = [
   name: string,
   kind: ReadableSpan['kind'],

@@ -33,7 +33,8 @@ export class MetricSource {
       exportTimeoutMillis: Math.min(limits.metricTimeoutSeconds, limits.metricIntervalSeconds) * 1000,
       cardinalityLimits: { default: SERIES_PER_METRIC, counter: SERIES_PER_COUNTER },
       exporter: {
-        // The reader holds the process open until it has an answer, so the queue keeps the real results.
+        // The reader keeps the process alive until it gets a result, so report success now. The queue tracks the real
+        // result.
         export: (metrics, done) => {
           guard('queueing metrics', () => this.#send(readingOf(metrics)));
           done({ code: ExportResultCode.SUCCESS });
@@ -78,7 +79,7 @@ function preferences(): Pick<PushMetricExporter, 'selectAggregation' | 'selectAg
   };
 }
 
-/** True if `points` are only running totals that `earlier` has already given. */
+/** True if `points` are all running totals that have not changed since `earlier`. */
 function repeats(points: PlainPoint[], earlier: PlainPoint[]): boolean {
   const values = (of: PlainPoint[]) => of.map(({ point }) => point.value);
   return (

@@ -3,9 +3,9 @@ import { ticks } from '../../ticks.js';
 import { connectionError, type Endpoint } from '../endpoint.js';
 import type { Failure } from '../messages.js';
 
-/** A collector that is up answers sooner than this, and is spared the probe. */
+/** A healthy collector responds sooner than this, so it is never probed. */
 const PROBE_AFTER_SECONDS = 0.1;
-/** A collector that has begun to answer is alive, and gets longer for each further answer. */
+/** A collector that has started responding is alive, so it gets longer for each further response. */
 const NEXT_ANSWER_SECONDS = 5;
 /** Kubernetes kills a process this long after SIGTERM. */
 const LONGEST_WAIT_SECONDS = 30;
@@ -15,11 +15,16 @@ export interface Progress {
   answers: number;
   /** Why the last try failed, unless an answer has come since. */
   failure?: string;
-  /** When the last of the retries is due that the SDK's exporter or the collector has scheduled. Nothing can hasten those. */
+  /**
+   * When the last retry scheduled by the SDK's exporter or the collector is due. We cannot make those happen sooner.
+   */
   retryDueAt: number;
 }
 
-/** Resolves when a flush or an exit should stop waiting for the collector, with why; or with nothing at `signal`. */
+/**
+ * Resolves with the reason when a flush or an exit should stop waiting for the collector, or with undefined at
+ * `signal`.
+ */
 export async function watchCollector(
   endpoint: Endpoint,
   progress: Readonly<Progress>,
@@ -35,7 +40,7 @@ export async function watchCollector(
   let refusal: string | null = null;
 
   for await (const seconds of ticks(signal)) {
-    // The pause that was under way is waited out, and so is the first one after it, if that is short.
+    // Wait out the retry pause that was in progress, and also the next one if it is short.
     const now = systemClock.now();
     if (pauseEnd === retryDueAt && progress.retryDueAt - now <= NEXT_ANSWER_SECONDS) pauseEnd = progress.retryDueAt;
     if (progress.answers > answers || now < pauseEnd) silentSince = seconds;
@@ -50,10 +55,10 @@ export async function watchCollector(
     }
     if (!hasAnswered && refusal) return { cause: 'unreachable', reason: refusal };
 
-    const patience = hasAnswered ? Math.max(NEXT_ANSWER_SECONDS, waitSeconds) : waitSeconds;
-    if (seconds - silentSince >= patience) {
+    const limitSeconds = hasAnswered ? Math.max(NEXT_ANSWER_SECONDS, waitSeconds) : waitSeconds;
+    if (seconds - silentSince >= limitSeconds) {
       const busy = progress.retryDueAt > retryDueAt ? 'busy, or the connection broke' : undefined;
-      return { cause: 'unreachable', reason: progress.failure ?? busy ?? `no answer within ${patience} s` };
+      return { cause: 'unreachable', reason: progress.failure ?? busy ?? `no answer within ${limitSeconds} s` };
     }
     if (seconds >= longestSeconds) return { cause: 'slow', reason: `not done within ${longestSeconds} s` };
   }

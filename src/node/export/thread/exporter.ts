@@ -14,7 +14,7 @@ type Result =
   | { status: 'refused' | 'too-large'; reason: string }
   | { status: 'unreachable'; reason: string; retryAfterSeconds?: number };
 
-/** Sends one request, and never rejects. `onRetry` hears of each pause before a retry that is worth waiting for. */
+/** Sends one request, and never rejects. Calls `onRetry` for each retry pause that is short enough to wait for. */
 export type Send = (payload: Payload, onRetry: (seconds: number) => void) => Promise<Result>;
 
 /** A flush or an ending process waits out a pause of up to this long. */
@@ -30,7 +30,7 @@ export function otlpExporter(endpoint: Endpoint): Send {
   try {
     exporter = new (loadExporter[endpoint.signal][endpoint.protocol]())();
   } catch (error) {
-    // The thread must live to tell of this: the app may be blocked, waiting for it.
+    // The thread must stay alive to report this, because the app may be blocked waiting for it.
     return async () => ({ status: 'refused', reason: reasonOf(error) });
   }
 
@@ -46,7 +46,7 @@ export function otlpExporter(endpoint: Endpoint): Send {
         accepted = { status: 'refused', reason: WEB_PAGE };
       },
       onRetryAfter(seconds: number) {
-        // A shorter pause may be the exporter's own backoff, and not the collector's wish.
+        // A shorter pause may be the exporter's own backoff, and not a request from the collector.
         if (seconds > SHORT_PAUSE_SECONDS) retryAfterSeconds = seconds;
       },
     };

@@ -1,4 +1,5 @@
-// CommonJS for the reason that load-prices.cts is. Next.js bundles the export thread, and must see each name.
+// This file is CommonJS because only `require` is lazy, synchronous and visible to bundlers. Next.js bundles the export
+// thread, so each package name must be a literal.
 export = {
   traces: {
     'http/json': () => require('@opentelemetry/exporter-trace-otlp-http').OTLPTraceExporter,

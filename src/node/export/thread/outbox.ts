@@ -6,17 +6,17 @@ import type { Cause, Drain, Notice } from '../messages.js';
 import { type Progress, watchCollector } from './collector-watch.js';
 import type { Send } from './exporter.js';
 
-/** A backend refuses a metric's points when they come out of order. */
+/** Metrics are sent one request at a time, because a backend rejects points that arrive out of order. */
 const MAX_REQUESTS = { traces: 8, metrics: 1 };
 /** More than this at once would only make each request slower on a slow link. */
 const MAX_SENDING_BYTES = 2 * MIB;
 const FIRST_BACKOFF_SECONDS = 0.5;
 const MAX_BACKOFF_SECONDS = 5;
 
-interface Entry {
+interface QueuedBatch {
   batch: Batch;
   expiresAt: number;
-  /** The items that have neither arrived nor been given up. */
+  /** The number of items that have not been delivered or dropped. */
   unsent: number;
   /** Resolves once the entry has left the queue. */
   settled: Promise<void>;
@@ -28,15 +28,15 @@ interface OutboxOptions {
   send: Send;
   retrySeconds: number;
   notify(notice: Notice): void;
-  /** Called once for each batch, when it has arrived or been given up. */
+  /** Called once for each batch, when it has been delivered or dropped. */
   onSettled(batch: Batch): void;
 }
 
-/** The queue of one signal. A batch stays until the collector has answered for it, or it is reported as lost. */
+/** The queue of one signal. A batch stays in it until the collector has responded, or it is reported as lost. */
 export class Outbox {
   readonly #options: OutboxOptions;
-  readonly #waiting: Entry[] = [];
-  readonly #sending = new Set<Entry>();
+  readonly #waiting: QueuedBatch[] = [];
+  readonly #sending = new Set<QueuedBatch>();
   readonly #progress: Progress = { answers: 0, retryDueAt: 0 };
   #backoff = new AbortController();
 
@@ -85,7 +85,7 @@ export class Outbox {
     }
   }
 
-  async #deliver(entry: Entry): Promise<void> {
+  async #deliver(entry: QueuedBatch): Promise<void> {
     const { resource, items } = decode(entry.batch);
     const parts = [items];
     let backoffSeconds = FIRST_BACKOFF_SECONDS;
@@ -121,8 +121,8 @@ export class Outbox {
     await Promise.all([backoff, systemClock.sleep(asked)]);
   }
 
-  /** After a failed try, gives up on the batches that are too old. True if `failed` is one of them. */
-  #expire(failed: Entry, reason: string): boolean {
+  /** After a failed try, drops the batches that are too old. Returns true if `failed` is one of them. */
+  #expire(failed: QueuedBatch, reason: string): boolean {
     const now = systemClock.now();
     const firstFresh = this.#waiting.findIndex(({ expiresAt }) => expiresAt > now);
     const expired = this.#waiting.splice(0, firstFresh < 0 ? this.#waiting.length : firstFresh);
@@ -141,13 +141,13 @@ export class Outbox {
     this.#progress.answers++;
   }
 
-  #giveUp(entries: Entry[], cause: Cause, reason: string): void {
+  #giveUp(entries: QueuedBatch[], cause: Cause, reason: string): void {
     const lost = entries.reduce((sum, { unsent }) => sum + unsent, 0);
     this.#fail(cause, reason, lost);
     for (const entry of entries) this.#remove(entry);
   }
 
-  #remove(entry: Entry): void {
+  #remove(entry: QueuedBatch): void {
     this.#sending.delete(entry);
     this.#options.onSettled(entry.batch);
     entry.settle();

@@ -1,16 +1,16 @@
-/* The inside of the export thread. It only connects the outboxes to the app's thread. */
+/* The entry point of the export thread. It only connects the outboxes to the app's thread. */
 
 import { workerData } from 'node:worker_threads';
 import { writeToStderrFile } from '../../../core/own-output.js';
 import { readExporterLog } from '../../otel-internals/exporter-log.js';
-import type { Reply, Request, ThreadData } from '../messages.js';
+import type { MessageFromThread, MessageToThread, ThreadData } from '../messages.js';
 import { otlpExporter } from './exporter.js';
 import { Outbox } from './outbox.js';
 
 const HEARTBEAT_MILLISECONDS = 500;
 
 const { port, endpoints, retrySeconds, counters } = workerData as ThreadData;
-const notify = (reply: Reply) => port.postMessage(reply);
+const notify = (reply: MessageFromThread) => port.postMessage(reply);
 const beat = () => Atomics.add(counters.heartbeat, 0, 1);
 
 beat();
@@ -35,7 +35,7 @@ const outboxes = new Map(
   }),
 );
 
-port.on('message', async (request: Request) => {
+port.on('message', async (request: MessageToThread) => {
   beat();
   if (request.type === 'batch') return outboxes.get(request.signal)?.add(request);
 

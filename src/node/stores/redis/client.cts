@@ -1,4 +1,4 @@
-// Every bundle of the preload holds this file. Inside a `try`, a bundler lets the optional client be missing.
+// Every bundle of the preload includes this file. Bundlers tolerate a missing optional package only inside a `try`.
 function loadClient(): typeof import('@redis/client') {
   try {
     return require('@redis/client');

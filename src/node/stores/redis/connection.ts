@@ -4,16 +4,16 @@ import { errorMessage, errorType } from '../../../core/errors.js';
 import redis from './client.cjs';
 import { type Address, type Server, Session } from './session.js';
 
-/** After a failure, commands fail at once for this long, so that a Redis that hangs does not slow every call. */
-const REST_SECONDS = 1;
+/** After a failure, commands fail immediately for this long, so that a hung Redis does not slow every call. */
+const FAIL_FAST_SECONDS = 1;
 
-/** Connects when a command needs it, gives each command a time limit, and starts afresh after a failure. */
+/** Connects when a command needs it, applies a timeout to each command, and reconnects after a failure. */
 export class Connection {
   readonly #url: string;
   readonly #timeoutSeconds: number;
   #session: Session | undefined;
   #members: Address[] = [];
-  /** Until a command succeeds. */
+  /** Set from a failure until a command succeeds. */
   #outage: { cause: unknown; probeAt: number } | undefined;
   #warned = false;
 
@@ -25,14 +25,14 @@ export class Connection {
   async run<T>(command: (server: Server) => Promise<T>): Promise<T> {
     const outage = this.#outage;
     if (outage && systemClock.now() < outage.probeAt) throw outage.cause;
-    // This command is the probe, and the others do not wait with it.
+    // This command is the probe. Other commands fail fast until it finishes.
     if (outage) outage.probeAt = systemClock.now() + this.#timeoutSeconds;
 
     if (!this.#session || this.#session.ended) this.#session = new Session(this.#url, this.#members);
     const session = this.#session;
     let stage: 'connecting' | 'sent' | 'given up' = 'connecting';
     const answer = session.ready.then((server) => {
-      // The call has gone on without us, and a late command would charge or store behind its back.
+      // The call has already continued without Redis, so a late command must not charge or store anything.
       if (stage === 'given up') throw new Error('Redis connected too late');
       stage = 'sent';
       this.#members = session.members;
@@ -57,25 +57,25 @@ export class Connection {
 
   #fail(session: Session, cause: unknown, sent: boolean): void {
     this.#warn(cause);
-    // Redis works, and has refused this one command. A master that has become a replica needs a new connection.
+    // Redis is up and rejected only this command. READONLY is different: a demoted master needs a new connection.
     if (sent && cause instanceof redis.ErrorReply && !cause.message.includes('READONLY')) {
       this.#outage = undefined;
       return;
     }
     if (session !== this.#session) return;
-    // A connection that is slow to open has its own limit, and may yet serve later commands.
+    // A connection that is slow to open has its own timeout, and may still serve later commands.
     if (sent) session.end();
-    this.#outage = { cause, probeAt: systemClock.now() + REST_SECONDS };
+    this.#outage = { cause, probeAt: systemClock.now() + FAIL_FAST_SECONDS };
   }
 
-  /** A wrong password or port would else look like a cache that never hits. */
+  /** Without a warning, a wrong password or port would look like a cache that never hits. */
   #warn(cause: unknown): void {
     if (this.#warned) return;
     this.#warned = true;
     warnOnce(
       this,
       `Redis at ${new URL(this.#url).host} failed: ${errorMessage(cause) || errorType(cause)}. ` +
-        'While it fails, calls go on uncached and each process keeps to its share of the rate limit.',
+        'While it fails, calls continue uncached and each process uses only its share of the rate limit.',
     );
   }
 }

@@ -68,7 +68,7 @@ redis.call('EXPIRE', KEYS[1], math.min(math.ceil(untilFull) + 1, 1e9))
 return { admitted, limit, tostring(wait), math.max(processes, present()) }
 `;
 
-/** To the script, a rate of 0 has no limit. */
+/** In the script, a rate of 0 means no limit. */
 export function scriptArguments(
   process: string,
   rates: Rates,

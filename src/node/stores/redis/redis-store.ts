@@ -12,17 +12,17 @@ export interface RedisStoreOptions {
   url: string;
   /** Stores share entries and limits only within a namespace. Default: `default`. */
   namespace?: string;
-  /** How long a command may take before the call goes on without Redis. Default: 0.25. */
+  /** How long a command may take before the call continues without Redis. Default: 0.25. */
   timeoutSeconds?: number;
 }
 
 const OWNER = 'RedisStore';
-/** With no colon and no wildcard in it, the pattern of one namespace matches no key of another. */
+/** Colons and wildcards are not allowed, so that one namespace's pattern cannot match another's keys. */
 const NAMESPACE = /^[\w.-]{1,100}$/;
 const SCAN_COUNT = 500;
 
 /**
- * A cache and a rate limit that processes share. It connects at its first use, and does not keep the process alive.
+ * Shares a cache and a rate limit between processes. It connects on first use, and does not keep the process alive.
  *
  * @example
  * const store = new RedisStore({ url: 'redis://localhost:6379' });
@@ -35,7 +35,7 @@ export class RedisStore implements CacheStore, RateLimitStore {
   readonly #id = randomUUID();
 
   constructor(options: RedisStoreOptions) {
-    // A URL in place of the options would be shown in the error, password and all.
+    // If a URL is passed instead of the options, mask it so that the error does not show its password.
     if (typeof options === 'string') throw invalid(`${OWNER}: options`, 'an object such as { url }', maskUrl(options));
     knownOptions(OWNER, options, ['url', 'namespace', 'timeoutSeconds']);
     const { url, namespace = 'default', timeoutSeconds = 0.25 } = options;
@@ -62,7 +62,7 @@ export class RedisStore implements CacheStore, RateLimitStore {
       let cursor = '0';
       do {
         const { keys, cursor: next } = await this.#connection.run(() => shard.scan(cursor, pattern));
-        // One command each: a Cluster refuses one whose keys lie in several slots.
+        // One command per key, because a Cluster rejects a command whose keys are in several slots.
         await this.#connection.run(({ commands }) => Promise.all(keys.map((key) => commands.unlink(key))));
         cursor = next;
       } while (cursor !== '0');
@@ -77,7 +77,7 @@ export class RedisStore implements CacheStore, RateLimitStore {
     await this.#limit(key, rates, adjustment, [], []);
   }
 
-  /** Drops the connection. A process needs no such call to exit. */
+  /** Closes the connection. The process can exit without this call. */
   close(): void {
     this.#connection.close();
   }
@@ -86,7 +86,7 @@ export class RedisStore implements CacheStore, RateLimitStore {
     return `${this.#prefix}:cache:${key}`;
   }
 
-  /** Limiters with other rates get other buckets. The hash keeps a key such as an e-mail address out of Redis. */
+  /** Limiters with different rates get different buckets. The hash keeps keys such as e-mail addresses out of Redis. */
   async #limit(
     key: string,
     rates: Rates,

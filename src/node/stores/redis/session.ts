@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { within } from '../../../core/clock.js';
 import redis from './client.cjs';
 
-/** What we ask of one server and of a Cluster alike. */
+/** The commands that we use on both a single server and a Cluster. */
 interface Commands {
   get(key: string): Promise<unknown>;
   pSetEx(key: string, milliseconds: number, value: string): Promise<unknown>;
@@ -35,13 +35,13 @@ const CONNECT_SECONDS = 2;
  */
 export class Session {
   readonly ready: Promise<Server>;
-  /** Every socket has this signal, also those that the client gives us no hold on. */
+  /** Every socket gets this signal, including those that the client does not expose. */
   readonly #controller = new AbortController();
   readonly #socket = { reconnectStrategy: false, signal: this.#controller.signal } as const;
   #client: { destroy(): void } | undefined;
   #nodes: () => (Address & { client?: { unref(): void } })[] = () => [];
 
-  /** `members` are those of the Cluster when it was last seen: the server at `url` may be the one that failed. */
+  /** `members` are the Cluster's last known nodes, because the server at `url` may be the one that failed. */
   constructor(url: string, members: readonly Address[]) {
     setMaxListeners(0, this.#controller.signal);
     const connected = members.length > 0 ? this.#joinCluster(url, members) : this.#connect(url);
@@ -58,7 +58,7 @@ export class Session {
     return this.#nodes().map(({ host, port }) => ({ host, port }));
   }
 
-  /** A Cluster opens its connections as commands need them, so this follows each command. */
+  /** A Cluster opens connections as commands need them, so call this after each command. */
   unref(): void {
     for (const { client } of this.#nodes()) client?.unref();
   }
@@ -110,19 +110,19 @@ export class Session {
     });
     this.#client = cluster;
     this.#nodes = () => [...cluster.masters, ...cluster.replicas];
-    // A root that cannot be reached is an `error`, and the client goes on to the next.
+    // An unreachable root node emits `error`, and the client then tries the next one.
     cluster.on('error', () => {}).on('node-error', () => this.#lost());
     await cluster.connect();
     return { commands: cluster, shards: () => Promise.all(cluster.masters.map((node) => cluster.nodeClient(node))) };
   }
 
-  /** Not at once, so that the commands under way fail with the cause, and not with our ending of the session. */
+  /** Deferred, so that pending commands fail with the real cause and not with our ending of the session. */
   #lost(): void {
     setImmediate(() => this.end());
   }
 }
 
-/** Node sends no SNI unless it is told to, and hosted Redis is often routed by it. An IP address may not be one. */
+/** Node sends SNI only if asked to, and hosted Redis is often routed by it. SNI must not be an IP address. */
 function serverName(host: string): object {
   return isIP(host) || host.startsWith('[') ? {} : { servername: host };
 }

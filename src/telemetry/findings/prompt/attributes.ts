@@ -17,7 +17,7 @@ export interface TextCapture {
   ofTexts(write: (redact: (text: string) => string) => string[]): string;
 }
 
-const MOST_NAMES: Record<PartKind, number> = { model: 1, system: 1, setting: 32, tool: 128 };
+const MAX_NAMES: Record<PartKind, number> = { model: 1, system: 1, setting: 32, tool: 128 };
 const LONGEST = { name: 64, value: 128 };
 const OTHERS = '(others)';
 
@@ -76,7 +76,7 @@ function groupsOf(kind: PartKind, all: PromptPart[]): Group[] {
   const ofKind = all.filter((part) => part.kind === kind);
   for (const part of ofKind.sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name))) {
     const own = firstCharacters(withoutVolatileValues(part.name), LONGEST.name);
-    const name = groups.has(own) || groups.size < MOST_NAMES[kind] ? own : OTHERS;
+    const name = groups.has(own) || groups.size < MAX_NAMES[kind] ? own : OTHERS;
     if (!groups.get(name)?.parts.push(part)) groups.set(name, { kind, name, parts: [part] });
   }
   return [...groups.values()];
