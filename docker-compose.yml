@@ -57,7 +57,7 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Admin
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json
-      # The Jaeger data source is a plugin, which would else update itself past the pinned Jaeger.
+      # The Jaeger data source is a plugin, which would otherwise update itself past the pinned Jaeger.
       GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     volumes:

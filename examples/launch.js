@@ -3,21 +3,21 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-/** Does what `NAME=value node --import spanchain/register app.js` does, in any shell, and takes on its exit code. */
+/** Runs `NAME=value node --import spanchain/register app.js` without a shell, and exits with the app's exit code. */
 export async function launch(app, args, env) {
   const preload = import.meta.resolve('spanchain/register');
   const child = spawn(process.execPath, ['--import', preload, fileURLToPath(app), ...args], {
     env,
     stdio: 'inherit',
   });
-  // Outlive the app, which delivers its telemetry as it ends. Ctrl-C reaches it from the terminal.
+  // Wait for the app, which delivers its telemetry as it ends. The terminal sends Ctrl-C to it directly.
   process.on('SIGINT', () => {});
   process.on('SIGTERM', () => child.kill('SIGTERM'));
   const [code] = await once(child, 'exit');
   process.exitCode = code ?? 1;
 }
 
-/** The user's environment, with the scripted provider in place of their own keys and endpoints. */
+/** The user's environment, with the scripted provider replacing their own keys and endpoints. */
 export function scriptedEnvironment(provider) {
   return {
     ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(OPENAI|ANTHROPIC)_/i.test(name))),
@@ -28,7 +28,7 @@ export function scriptedEnvironment(provider) {
   };
 }
 
-/** The command line, or an exit that says what is wrong with it. */
+/** Parses the command line, or exits with a message that says what is wrong. */
 export function readArguments(usage, config) {
   try {
     return parseArgs(config);

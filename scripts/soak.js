@@ -1,5 +1,5 @@
-// Puts the `openai` SDK, the built-ins, the transports below fetch and the export under load, and checks what must hold.
-// `npm run soak -- 50000` is shorter.
+// Puts the `openai` SDK, the built-in middleware, the transports below fetch and the export under load, and checks
+// their invariants. `npm run soak -- 50000` runs a shorter test.
 import { getEventListeners } from 'node:events';
 import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -34,7 +34,7 @@ if (!Number.isInteger(CALLS) || CALLS < 1) {
 const peakRssMb = capProcess(CAPS);
 const provider = await startFaultyProvider();
 const receiver = await startFaultyReceiver();
-// The run is of the default settings, and must not reach the developer's own collector.
+// The run must use the default settings, and must not reach the developer's own collector.
 for (const name of Object.keys(process.env)) if (/^(OTEL|SPANCHAIN)_/i.test(name)) delete process.env[name];
 process.env.OTEL_EXPORTER_OTLP_ENDPOINT = receiver.url;
 const telemetry = startTelemetry({ serviceName: 'soak' });
@@ -64,10 +64,10 @@ const client = new OpenAI({
 
 instrument();
 const others = otherTransports(provider);
-/** Each takes a hundred calls in turn, so half of them pass our fetch and its middleware. */
+/** Each entry takes a hundred calls in turn, so half of the calls go through the fetch wrapper and its middleware. */
 const WAYS = [client, others.http, client, others.undici, client, others.socket];
 
-/** Half of the calls stream. A tenth repeat a question, and a fiftieth break off at the first text. */
+/** Half of the calls stream. A tenth repeat a question, and a fiftieth stop reading at the first text. */
 async function call(index) {
   const leaves = index % 50 === 1;
   const repeats = index % 20 >= 18;
@@ -76,7 +76,7 @@ async function call(index) {
   if (way === others.socket) return (await way(question)) === `echo ${question}` ? 'answered' : 'wrong';
   const { completions } = way.chat;
   const request = { model: 'gpt-4o-mini', messages: [{ role: 'user', content: question }] };
-  // Only a timeout ends a reply that falls silent, and that is a middleware.
+  // Only TimeoutMiddleware can end a stalled response, and the other transports run no middleware.
   if (way !== client) request.user = 'no-silence';
   let text = '';
   if (index % 2 === 0) {
@@ -107,10 +107,10 @@ for (let round = 1; round <= ROUNDS; round++) {
   };
   await Promise.all(Array.from({ length: AT_A_TIME }, caller));
   others.closeIdle();
-  // Idle connections close after 4 s. How many are open would else sway the heap by megabytes.
+  // Idle connections close after 4 s. Wait for that, or the number of open ones would vary the heap by megabytes.
   await sleep(5000);
   for (const signal of signals.splice(0)) listenersLeft += getEventListeners(signal, 'abort').length;
-  // Node lets go of a finished request in a finalizer, and so only at a later collection.
+  // Node releases a finished request in a finalizer, so it takes more than one collection.
   for (let pass = 0; pass < 3; pass++) await sleep(50).then(() => globalThis.gc());
   heapMb.push(process.memoryUsage().heapUsed / 2 ** 20);
   const rssMb = process.memoryUsage.rss() / 2 ** 20;

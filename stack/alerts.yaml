@@ -1,4 +1,4 @@
-# The thresholds are a start: set your own. To be paged, point Prometheus at an Alertmanager.
+# The thresholds are starting points: set your own. To be paged, point Prometheus at an Alertmanager.
 groups:
   - name: spanchain
     rules:
@@ -10,7 +10,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.gen_ai_request_model }} fail, retries included"
+          summary: "{{ $value | humanizePercentage }} of the calls to {{ $labels.gen_ai_request_model }} fail, even after retries"
 
       - alert: ModelLatency
         expr: >-
@@ -19,7 +19,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "One call in twenty to {{ $labels.gen_ai_request_model }} takes over a minute"
+          summary: "Over 5% of the calls to {{ $labels.gen_ai_request_model }} take more than a minute"
 
       - alert: SpendRate
         expr: sum by (job) (rate(spanchain_cost_total[15m])) * 3600 > 25
@@ -47,8 +47,8 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the answers are cut off or filtered"
 
-      # An open circuit goes on refusing calls, or opens again after each probe. The second line is for a series so new
-      # that it has not risen yet.
+      # An open circuit keeps refusing calls, or reopens after each probe. The `or` clause catches a series that is too
+      # new to have increased yet.
       - alert: CircuitOpen
         expr: >-
           sum by (job, gen_ai_request_model) (
@@ -58,7 +58,7 @@ groups:
         annotations:
           summary: "The circuit breaker has opened for {{ $labels.gen_ai_request_model }}"
 
-      # The hit rate of the last half hour is below half of what it was in the day before, where that was 30% or more.
+      # Fires if the last half hour's hit rate is below half of the previous day's, provided that was 30% or more.
       - alert: PromptCacheHitRateFell
         expr: >-
           (sum by (job, gen_ai_agent_name) (increase(spanchain_tokens_total{gen_ai_token_type="cache_read"}[30m]))

@@ -8,7 +8,7 @@ const openai = new OpenAI({ maxRetries: 0, timeout: Number(process.env.MODEL_TIM
 const TOOLS = [{ type: 'function', function: { name: 'find_order', parameters: { type: 'object' } } }];
 const findOrder = wrapTool({ name: 'find_order' }, async ({ id }) => ({ id, status: 'shipped' }));
 
-/** The client gets the run's traceparent, and sends it back with its thumb. */
+/** The client gets the run's traceparent, and sends it back with its thumbs up or down. */
 const tellTraceparent = {
   process(ctx, next) {
     ctx.args[1].response.set('x-answer-id', callOf(ctx).traceparent ?? '');
@@ -57,7 +57,7 @@ app.post('/chat', async (request, response) => {
 
 app.post('/thumbs', ({ body: { answerId, up } }, response) => {
   recordScore({
-    traceparent: answerId || undefined, // with traces off, an answer has none
+    traceparent: answerId || undefined, // empty if tracing is off
     name: 'thumbs',
     value: up ? 1 : 0,
     label: up ? 'up' : 'down',

@@ -2,7 +2,7 @@ import { callOf, ObservingMiddleware } from 'spanchain';
 
 export class BudgetError extends Error {}
 
-/** Refuses a tenant's calls once it has spent `maxUsd`. A real one keeps its ledger in a database. */
+/** Refuses a tenant's calls once it has spent `maxUsd`. A real app would keep the ledger in a database. */
 export function spendCap(maxUsd) {
   const spent = new Map();
   const tenantOf = (ctx) => callOf(ctx).attributes['tenant.id'];

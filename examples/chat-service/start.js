@@ -1,4 +1,4 @@
-// Runs the service under the preload, and plays a day's worth of its users. The service's log goes to stdout.
+// Runs the service under the preload, and simulates its users. The service's log goes to stdout.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
@@ -43,19 +43,19 @@ async function ask(tenant, question, headers) {
   return reply.headers.get('x-answer-id');
 }
 
-// From a caller that has a trace of its own.
+// This request comes from a caller that already has a trace.
 const answerId = await ask('north', 'Where is order 7?', { traceparent: `00-${'a'.repeat(32)}-${'b'.repeat(16)}-01` });
 await post('/thumbs', { answerId, up: false });
 await ask('north', 'List all my orders.');
 await ask('north', 'Is anything down?');
 
-// A stream holds the tenant's one slot, so its next question times out in the queue. Then the reader leaves.
+// A stream holds the tenant's only slot, so its next question times out in the queue. Then the reader disconnects.
 const story = await post('/chat', { tenant: 'north', question: 'Tell me a long story.' });
 await ask('north', 'Where is order 7?');
 await story.body.cancel();
 await provider.requests.at(-1).closedEarly;
 
-// The first uses up the budget.
+// The first of these uses up the budget, so the second is refused.
 await ask('south', 'Read this contract.');
 await ask('south', 'Read this contract.');
 

@@ -1,4 +1,4 @@
-// A research agent with two faults that no error shows. With --fixed it has neither.
+// A research agent with two problems that cost money but cause no error. `--fixed` fixes both.
 import Anthropic from '@anthropic-ai/sdk';
 import { wrapAgent, wrapTool } from 'spanchain';
 
@@ -7,13 +7,13 @@ const anthropic = new Anthropic();
 const GUIDE = 'Cite a source for each claim, and prefer a primary one. Say so where sources disagree. '.repeat(150);
 const tools = [{ name: 'search', description: 'Searches the archive.', input_schema: { type: 'object' } }];
 
-// The first fault: the clock comes before all that could be cached.
+// The first problem: the timestamp comes before everything that could be cached.
 const systemPrompt = () =>
   fixed ? GUIDE : `You are a careful researcher. It is ${new Date().toISOString()}.\n${GUIDE}`;
 
 const search = wrapTool({ name: 'search' }, async ({ query }) => {
   if (!query.includes('1897')) return `Notes on ${query}. `.repeat(60);
-  // The second: an empty result does not tell the model that trying again is no use.
+  // The second problem: an empty result does not tell the model that trying again is pointless.
   return fixed ? 'The archive has nothing before 1900.' : '[]';
 });
 

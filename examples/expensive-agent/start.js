@@ -3,13 +3,13 @@ import { startProvider } from 'spanchain/testing';
 import { launch, readArguments, scriptedEnvironment } from '../launch.js';
 
 const TOPICS = ['the harbour', 'the breakwater', 'the first pier', 'the town council', 'the lighthouse', 'the tolls'];
-const MOST_TRIES = 5;
+const MAX_TRIES = 5;
 
 readArguments('node examples/expensive-agent/start.js [--fixed]', { options: { fixed: { type: 'boolean' } } });
 
 function reply({ body: { messages }, text }) {
   const turn = (messages.length - 1) / 2;
-  const isDone = text.includes('nothing before 1900') || turn >= TOPICS.length + MOST_TRIES;
+  const isDone = text.includes('nothing before 1900') || turn >= TOPICS.length + MAX_TRIES;
   const query = TOPICS[turn] ?? 'the minutes of 1897';
   return {
     delaySeconds: 0.05,

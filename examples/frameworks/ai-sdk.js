@@ -1,4 +1,4 @@
-// Nothing here knows of spanchain. The agent takes its name from `functionId`.
+// This file does not use spanchain. The agent takes its name from `functionId`.
 import { createOpenAI } from '@ai-sdk/openai';
 import { ToolLoopAgent, tool } from 'ai';
 import { z } from 'zod';

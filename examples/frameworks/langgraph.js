@@ -1,4 +1,4 @@
-// Nothing here knows of spanchain. The thread id becomes the conversation id.
+// This file does not use spanchain. The thread id becomes the conversation id.
 import { ChatAnthropic } from '@langchain/anthropic';
 import { tool } from '@langchain/core/tools';
 import { MemorySaver, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';

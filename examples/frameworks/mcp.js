@@ -1,4 +1,4 @@
-// Starts mcp-server.js as a process of its own. The two processes make one trace.
+// Starts mcp-server.js as a separate process. The two processes share one trace.
 import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -10,7 +10,7 @@ await client.connect(
   new StdioClientTransport({
     command: process.execPath,
     args: ['--import', import.meta.resolve('spanchain/register'), server],
-    // The SDK passes on only a few variables by itself, and none of the OTEL_ ones.
+    // By default the SDK passes on only a few variables, and none of the OTEL_ ones.
     env: { ...process.env, OTEL_SERVICE_NAME: 'weather-server' },
   }),
 );

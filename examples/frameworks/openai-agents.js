@@ -1,8 +1,8 @@
-// Nothing here knows of spanchain.
+// This file does not use spanchain.
 import { Agent, run, setTraceProcessors, tool } from '@openai/agents';
 import { z } from 'zod';
 
-// By default the SDK sends traces of its own to OpenAI.
+// By default the SDK sends its own traces to OpenAI.
 setTraceProcessors([]);
 
 const weather = tool({

@@ -1,7 +1,7 @@
 const ANSWER = 'It rains in Oslo.';
 const usage = { inputTokens: 40, outputTokens: 10 };
 
-/** Plays the model: takes a handoff if one is offered, else asks for the weather once, and then answers. */
+/** Acts as the model: takes a handoff if one is offered, or else asks for the weather once, and then answers. */
 export function reply({ path, body, text }) {
   const hasWeather = text.includes('rain');
   if (path.endsWith('/converse')) return converse(hasWeather);

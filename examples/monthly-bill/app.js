@@ -1,4 +1,4 @@
-// An app that chats, embeds, draws and transcribes for its customers. All it does for spanchain is to name the customer.
+// An app that chats, embeds, generates images and transcribes. It uses spanchain only to name the customer.
 import OpenAI from 'openai';
 import { withAttributes } from 'spanchain';
 

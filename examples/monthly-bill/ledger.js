@@ -1,4 +1,7 @@
-/** OpenAI's published rates, in dollars for a million tokens or for a minute. They owe nothing to spanchain's list. */
+/**
+ * OpenAI's published rates, in dollars per million tokens or per minute. They are independent of spanchain's price
+ * list.
+ */
 const RATES = {
   'gpt-4o': { input: 2.5, output: 10 },
   'text-embedding-3-small': { input: 0.02 },
@@ -13,7 +16,7 @@ const USAGE = {
   'whisper-1': (index) => ({ audioSeconds: 600 + 13 * index }),
 };
 
-/** A script for the provider that also keeps its books: what each customer owes, in dollars. */
+/** A provider script that also records what each customer owes, in dollars. */
 export function createLedger() {
   const owed = new Map();
   const script = ({ index, headers, body }) => {

@@ -1,4 +1,4 @@
-// What each customer has cost, next to the provider's own books: `npm run build && node examples/monthly-bill/start.js`.
+// Compares each customer's cost with the provider's ledger: `npm run build && node examples/monthly-bill/start.js`.
 import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -1,4 +1,4 @@
-// The weather agent, written on `openai` and unchanged, with Claude standing by.
+// The weather agent, unchanged and still using the `openai` SDK, with Claude as its fallback target.
 import OpenAI from 'openai';
 import { CircuitBreakerMiddleware, FallbackMiddleware, instrument } from 'spanchain';
 import { createWeatherAgent } from '../weather-agent/agent.js';

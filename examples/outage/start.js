@@ -8,7 +8,7 @@ readArguments('node examples/outage/start.js', {});
 const OUTAGE = { error: { status: 503, code: 'overloaded' } };
 const delaySeconds = 0.1;
 
-// Both refuse any request that the real provider would.
+// Both providers reject any request that the real provider would reject.
 const strict = true;
 const openai = await startProvider(
   (request) => ({ ...([1, 2].includes(request.index) ? OUTAGE : weatherReply(request)), delaySeconds }),

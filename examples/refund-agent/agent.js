@@ -1,4 +1,5 @@
-// A support agent with all that makes a replay hard: a clock and a UUID in its prompt, an MCP tool, and a tool that pays out.
+// A support agent that is hard to replay: it has a timestamp and a UUID in its prompt, an MCP tool, and a tool that
+// pays.
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';

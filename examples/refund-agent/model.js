@@ -1,4 +1,4 @@
-/** Plays the model: it looks the order up, refunds as much as the policy says, and answers. */
+/** Acts as the model: it looks up the order, refunds as much as the policy says, and answers. */
 export function reply({ body: { messages } }) {
   const results = messages.filter(({ role }) => role === 'tool');
   const dollars = messages[0].content.includes('half') ? 25 : 50;

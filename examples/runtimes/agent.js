@@ -1,4 +1,4 @@
-/* The agent that each runtime serves. It answers with a stream, and so returns before its first model call. */
+/* The agent that each runtime serves. It answers with a stream, so it returns before its first model call. */
 import { createOpenAI } from '@ai-sdk/openai';
 import { stepCountIs, streamText, tool } from 'ai';
 import { RetryMiddleware, wrapAgent } from 'spanchain';

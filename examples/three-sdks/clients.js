@@ -1,4 +1,4 @@
-// Ordinary use of three SDKs. Nothing here knows of spanchain.
+// Ordinary use of three SDKs. This file does not use spanchain.
 import Anthropic from '@anthropic-ai/sdk';
 import { GoogleGenAI } from '@google/genai';
 import OpenAI from 'openai';

@@ -6,7 +6,7 @@ import { houseStyle } from './house-style.js';
 
 const QUESTION = 'How warm is Oslo?';
 
-// Before any client is made, because two of the SDKs take `fetch` in their constructors.
+// Call this before creating any client, because two of the SDKs capture `fetch` in their constructors.
 instrument({ middleware: [houseStyle] });
 
 const provider = await startProvider(({ text }) => ({

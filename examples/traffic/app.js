@@ -7,7 +7,7 @@ import { createWeatherAgent } from '../weather-agent/agent.js';
 const CITIES = ['Oslo', 'Lisbon', 'Sapporo', 'Bergen', 'Nairobi'];
 const TENANTS = ['north', 'south'];
 
-// The chain does the retrying.
+// RetryMiddleware does the retrying.
 const openai = new OpenAI({ maxRetries: 0 });
 const anthropic = new Anthropic({ maxRetries: 0 });
 
@@ -20,7 +20,7 @@ const summarize = wrapAgent({ name: 'Summarizer' }, (content) =>
     .finalText(),
 );
 
-// Its model's quota is spent. A fallback target answers, unless several answers are asked for, which it cannot give.
+// This model's quota is used up, so a fallback target answers. If `n` asks for several answers, the target is skipped.
 const shorten = wrapAgent({ name: 'Summarizer' }, (content, n) =>
   openai.chat.completions.create({ model: 'gpt-4.1-mini', n, messages: [{ role: 'user', content }] }),
 );
@@ -39,7 +39,7 @@ const classify = wrapAgent({ name: 'Classifier' }, (model, content) =>
 
 const tally = { runs: 0, failed: 0, refused: 0, turnedAway: 0, storeFailures: 0 };
 
-// A limit that lets nobody wait, with a shared store that is down.
+// A rate limit with no queue, and a shared store that is down.
 async function down() {
   tally.storeFailures++;
   throw new Error('The store is down');
@@ -48,7 +48,7 @@ const oneAtATime = new RateLimitMiddleware({ maxConcurrent: 1, maxQueue: 0, stor
 const bookSeat = wrapTool({ name: 'book_seat', middleware: [oneAtATime] }, () => sleep(100));
 const book = wrapAgent({ name: 'Booker' }, bookSeat);
 
-/** Gives the run's error, if it had one. */
+/** Returns the run's error, if it had one. */
 async function attempt(run) {
   tally.runs++;
   try {
@@ -66,7 +66,7 @@ function round(number) {
   recordScore({ name: 'thumbs', value: number % 4 === 3 ? 0 : 1, agentName: 'Summarizer' });
   return Promise.all([
     attempt(classify('in-house-1', `Ticket ${number}`)),
-    // Two at once share their requests; a third finds them in the cache.
+    // Two concurrent runs share their requests, and a third finds them in the cache.
     attempt(weather(popular)),
     attempt(weather(popular)).then(() => attempt(weather(popular))),
     attempt(planner(`Trip ${number} has stops in ${other} and Atlantis.`)),

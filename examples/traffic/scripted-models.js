@@ -11,7 +11,7 @@ const MODELS = {
   'claude-haiku-4-5': { seconds: 0.25, reply: () => ({ text: SUMMARY }), cached: 4096 },
 };
 
-/** What the dashboards should add up to. `tokens` has those of every answer that was sent in full, by model. */
+/** What the dashboards should add up to. `tokens` counts every answer that was sent in full, by model. */
 export const ledger = { requests: 0, abandoned: 0, tokens: new Map() };
 
 let nanoRequests = 0;

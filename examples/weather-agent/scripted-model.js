@@ -1,6 +1,6 @@
 const CLOTHES = { rain: 'a raincoat and boots', sun: 'a hat and a light shirt', snow: 'a down jacket and gloves' };
 
-/** Plays the model's part for the scripted provider: reads the conversation so far, and takes the next step. */
+/** Acts as the model for the scripted provider: it reads the conversation so far, and takes the next step. */
 export function weatherReply({ body: { messages, tools } }) {
   const question = messages.find(({ role }) => role === 'user').content;
   if (!tools) return { text: CLOTHES[/(\w+)\?$/.exec(question)?.[1]] ?? 'a light jacket' };

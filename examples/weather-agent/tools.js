@@ -19,7 +19,7 @@ export function createTools(client, model) {
     return { city, ...forecast };
   }
 
-  /** Asks the model. Cities with like weather make the same request, which a cache can answer. */
+  /** Asks the model. Cities with the same weather make the same request, which a cache can answer. */
   async function suggestClothes({ sky }) {
     const { choices } = await client.chat.completions.create({
       model,

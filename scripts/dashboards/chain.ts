@@ -9,7 +9,7 @@ const waits = select('rateLimitWait');
 const ROUTE = ['fallbackFrom', 'fallbackTo', 'fallbackReason'] as const;
 const NO_MODEL = 'The model variable does not apply.';
 
-/** The provider's time has no agent attribute, so both sides must cover every agent. */
+/** The provider duration metric has no agent attribute, so both sides must cover every agent. */
 function meanTimes(window: Window) {
   const calls = modelCalls.where('agent', '=~', '.*');
   const count = calls.total(window);
@@ -19,7 +19,7 @@ function meanTimes(window: Window) {
 
 const timeSplit = {
   description:
-    'Mean per model call. Middleware is all that is not time at the provider: waits, backoff, lookups. ' +
+    'Mean per model call. Middleware time is all time not spent at the provider: waits, backoff and lookups. ' +
     'The agent variable does not apply.',
   unit: 's',
   queries: meanTimes,
@@ -29,7 +29,7 @@ export const chain = board('Chain', {
   Totals: [
     figure({
       title: 'Cache hit rate',
-      description: `Lookups answered from the cache, or by an equal call in flight. ${NO_MODEL}`,
+      description: `Lookups answered from the cache, or by sharing an identical request in flight. ${NO_MODEL}`,
       unit: 'percentunit',
       queries: (window) => ({ hits: share(answered.total(window), lookups.total(window)) }),
     }),
@@ -47,7 +47,7 @@ export const chain = board('Chain', {
     }),
     figure({
       title: 'Time held by limits',
-      description: `Summed over all calls that waited. ${NO_MODEL}`,
+      description: `The total time that calls waited for a rate limit. ${NO_MODEL}`,
       unit: 's',
       queries: (window) => ({ waited: waits.sum(window) }),
     }),
@@ -57,13 +57,13 @@ export const chain = board('Chain', {
   'Cache and rate limit': [
     bars({
       title: 'Cache lookups',
-      description: `A coalesced call shared the request of an equal one in flight. ${NO_MODEL}`,
+      description: `A coalesced call shared the request of an identical call in flight. ${NO_MODEL}`,
       unit: 'short',
       queries: (window) => ({ [legend('cacheResult')]: lookups.total(window, 'cacheResult') }),
     }),
     lines({
       title: 'Rate-limit wait, p95',
-      description: `Of the calls that waited, by the limit that held them. ${NO_MODEL}`,
+      description: `Only calls that waited, by the limit that held them. ${NO_MODEL}`,
       unit: 's',
       queries: (window) => ({ [legend('rateLimit')]: waits.quantile(0.95, window, 'rateLimit') }),
     }),
@@ -73,13 +73,13 @@ export const chain = board('Chain', {
   Failures: [
     bars({
       title: 'Retries by cause',
-      description: `The error of the attempt before. ${NO_MODEL}`,
+      description: `Retries, by the error of the previous attempt. ${NO_MODEL}`,
       unit: 'short',
       queries: (window) => ({ [legend('errorType')]: select('retries').total(window, 'errorType') }),
     }),
     bars({
       title: 'Timeouts',
-      description: `Attempts that were aborted, by the limit that they ran into. ${NO_MODEL}`,
+      description: `Attempts that timed out, by the limit that they exceeded. ${NO_MODEL}`,
       unit: 'short',
       queries: (window) => ({ [legend('timeoutLimit')]: select('timeouts').total(window, 'timeoutLimit') }),
     }),
@@ -93,7 +93,7 @@ export const chain = board('Chain', {
     }),
     bars({
       title: 'Rate-limit rejections',
-      description: `Calls that were refused since the queue was full, by the limit that held them. ${NO_MODEL}`,
+      description: `Calls that were refused because the queue was full, by the limit that held them. ${NO_MODEL}`,
       unit: 'short',
       width: 12,
       queries: (window) => ({ [legend('rateLimit')]: select('rateLimitRejections').total(window, 'rateLimit') }),
@@ -101,7 +101,7 @@ export const chain = board('Chain', {
     bars({
       title: 'Store failures',
       description:
-        'Times that a middleware went on without its shared store, such as Redis. ' +
+        'Times that a middleware continued without its shared store, such as Redis. ' +
         'The agent and model variables do not apply.',
       unit: 'short',
       width: 12,
@@ -119,7 +119,7 @@ export const chain = board('Chain', {
     }),
     bars({
       title: 'Fallback targets skipped',
-      description: `Fallback targets that were passed over, by what could not be carried to them. ${NO_MODEL}`,
+      description: `Fallback targets that were skipped, by the part of the request that they do not support. ${NO_MODEL}`,
       unit: 'short',
       width: 12,
       queries: (window) => ({ [legend(...ROUTE)]: select('fallbackSkips').total(window, ...ROUTE) }),
@@ -127,12 +127,16 @@ export const chain = board('Chain', {
   ],
 
   Traces: [
-    traces('Slow traces', 'With a span of at least "Slow from". The agent and model variables do not apply.', {
-      minDuration: '$slow',
-    }),
+    traces(
+      'Slow traces',
+      'Traces with a span longer than "Slow threshold". The agent and model variables do not apply.',
+      {
+        minDuration: '$slow',
+      },
+    ),
     traces(
       'Failed traces',
-      'With a call that was made, and failed in the end. The agent and model variables do not apply.',
+      'Traces with a call that was sent, and failed after any retries. The agent and model variables do not apply.',
       {
         // Only a call's own span has a source, so a failed attempt's does not match. Some versions of Jaeger 2
         // find nothing in memory for the usual `error=true`.
@@ -141,5 +145,5 @@ export const chain = board('Chain', {
     ),
   ],
 }).withVariable(
-  new TextBoxVariableBuilder('slow').label('Slow from').defaultValue('1s').current({ text: '1s', value: '1s' }),
+  new TextBoxVariableBuilder('slow').label('Slow threshold').defaultValue('1s').current({ text: '1s', value: '1s' }),
 );

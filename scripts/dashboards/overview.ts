@@ -7,7 +7,8 @@ const tokens = (type: string) => select('tokens').where('tokenType', '=~', type)
 const toolCalls = callsOf('tool');
 const cost = select('cost');
 const scores = select('score');
-const BY_ATTRIBUTE = 'By the "Split by" variable: a key of metricAttributes, with underscores for its dots.';
+const BY_ATTRIBUTE =
+  'Split by the attribute in the "Split by" variable. Enter a key of metricAttributes, with underscores for dots.';
 
 const percentiles = (histogram: Selection) => (window: Window) =>
   Object.fromEntries([50, 95, 99].map((percent) => [`p${percent}`, histogram.quantile(percent / 100, window)]));
@@ -24,7 +25,8 @@ export const overview = board('Overview', {
   Totals: [
     figure({
       title: 'Agent runs',
-      description: 'Runs of a function given to wrapAgent. The model variable does not apply.',
+      description:
+        'Runs of wrapAgent functions and framework agents, but not inferred runs. The model variable does not apply.',
       unit: 'short',
       queries: (window) => ({ runs: callsOf('agent').total(window) }),
     }),
@@ -36,7 +38,7 @@ export const overview = board('Overview', {
     }),
     figure({
       title: 'Error rate',
-      description: 'Model calls that failed in the end. One that a retry saved is a success.',
+      description: 'The share of model calls that failed. A call that succeeded on a retry counts as a success.',
       unit: 'percentunit',
       queries: (window) => ({ failed: share(failed(modelCalls).total(window), modelCalls.total(window)) }),
     }),
@@ -48,13 +50,15 @@ export const overview = board('Overview', {
     }),
     figure({
       title: 'Prompt-cache hit rate',
-      description: "Input tokens that the provider read from its own prompt cache. Our cache's hits are under Chain.",
+      description:
+        'Input tokens that the provider read from its own prompt cache. For CacheMiddleware, see the Chain dashboard.',
       unit: 'percentunit',
       queries: (window) => ({ cached: share(tokens('cache_read').total(window), tokens('input').total(window)) }),
     }),
     figure({
       title: 'Cost',
-      description: 'At list prices, estimates included. A model with no known price adds nothing.',
+      description:
+        'At your own prices, the billed cost or list prices. Includes estimates, and omits models with no known price.',
       unit: 'currencyUSD',
       queries: (window) => ({ cost: cost.total(window) }),
     }),
@@ -63,14 +67,15 @@ export const overview = board('Overview', {
   'Model calls': [
     bars({
       title: 'Calls by model',
-      description: 'Model calls in each step of time.',
+      description: 'Model calls per interval.',
       unit: 'short',
       width: 12,
       queries: (window) => ({ [legend('requestModel')]: modelCalls.total(window, 'requestModel') }),
     }),
     bars({
       title: 'Error rate by type',
-      description: "Share of model calls that failed, by the provider's code, else the HTTP status, else the class.",
+      description:
+        "Share of model calls that failed, by the provider's error code, else the HTTP status, else the error class.",
       unit: 'percentunit',
       width: 12,
       queries: (window) => ({
@@ -97,7 +102,7 @@ export const overview = board('Overview', {
   Spending: [
     bars({
       title: 'Tokens by type',
-      description: 'Tokens that providers served in each step of time.',
+      description: 'Tokens that providers served per interval.',
       unit: 'short',
       queries: (window) => ({ [legend('tokenType')]: tokens('input|output').total(window, 'tokenType') }),
     }),
@@ -109,7 +114,7 @@ export const overview = board('Overview', {
     }),
     ranking({
       title: 'Cost by agent',
-      description: 'A call counts for the innermost agent that was running.',
+      description: 'A call counts toward the innermost agent that was running.',
       unit: 'currencyUSD',
       queries: (window) => ({ [legend('agent')]: withAgent(cost.total(window, 'agent')) }),
     }),
@@ -130,7 +135,7 @@ export const overview = board('Overview', {
     bars({
       title: 'Calls that the cost leaves out',
       description:
-        'no_price: add the model to your prices. no_usage: the provider sent no token counts. unread: no format reads the route.',
+        'no_price: add the model to your prices. no_usage: the provider sent no token counts. unread: spanchain cannot read this API route.',
       unit: 'short',
       width: 12,
       queries: (window) => ({
@@ -139,7 +144,7 @@ export const overview = board('Overview', {
     }),
     ranking({
       title: 'Cost by source of the token counts',
-      description: 'The tokens of a stream that reported none, or was left early, are estimated from its text.',
+      description: 'The tokens of a stream that reported none, or was abandoned, are estimated from its text.',
       unit: 'currencyUSD',
       width: 12,
       queries: (window) => ({ [legend('usageEstimated')]: withSource(cost.total(window, 'usageEstimated')) }),
@@ -150,7 +155,7 @@ export const overview = board('Overview', {
     lines({
       title: 'Prompt-cache hit rate by agent',
       description:
-        "The share of input tokens that the provider read from its cache. A fall means that a prompt's start changes.",
+        'The share of input tokens that the provider read from its cache. A drop suggests that the start of a prompt keeps changing.',
       unit: 'percentunit',
       queries: (window) => ({
         [legend('agent')]: withAgent(
@@ -160,13 +165,13 @@ export const overview = board('Overview', {
     }).max(1),
     ranking({
       title: 'Waste by kind',
-      description: 'The part of the cost that findings claim. It needs the option explain.',
+      description: 'The part of the cost that findings report as wasted. Needs the explain option.',
       unit: 'currencyUSD',
       queries: (window) => ({ [legend('findingKind')]: select('wasted').total(window, 'findingKind') }),
     }),
     bars({
       title: 'Findings by kind',
-      description: 'Model calls with a finding. It needs the option explain.',
+      description: 'Model calls with a finding. Needs the explain option.',
       unit: 'short',
       queries: (window) => ({ [legend('findingKind')]: select('findings').total(window, 'findingKind') }),
     }),
@@ -195,7 +200,8 @@ export const overview = board('Overview', {
   Tools: [
     ranking({
       title: 'Tool calls',
-      description: 'Calls of a function given to wrapTool. The model variable does not apply.',
+      description:
+        'Calls of wrapTool functions and framework tools, but not inferred ones. The model variable does not apply.',
       unit: 'short',
       queries: (window) => ({ [legend('tool')]: toolCalls.total(window, 'tool') }),
     }),

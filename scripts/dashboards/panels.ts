@@ -17,7 +17,7 @@ interface Spec {
   title: string;
   description: string;
   unit: 'short' | 's' | 'percentunit' | 'currencyUSD';
-  /** Of 24 columns. */
+  /** In grid columns, out of 24. */
   width?: number;
   /** PromQL by legend. */
   queries(window: Window): Record<string, string>;
@@ -86,10 +86,10 @@ export const bars = (spec: Spec) =>
     .showPoints(common.VisibilityMode.Never)
     .stacking(new common.StackingConfigBuilder().mode(common.StackingMode.Normal));
 
-/** Levels over time. Points are drawn, since a script that ran once makes no line. */
+/** Levels over time. Points are drawn too, because a script that ran once has only one point and so no line. */
 export const lines = (spec: Spec) => graph(spec, []).showPoints(common.VisibilityMode.Always).spanNulls(true);
 
-/** Jaeger searches one service at a time, so the panel repeats for each that is chosen. */
+/** Jaeger searches one service at a time, so the panel repeats for each selected service. */
 export function traces(title: string, description: string, search: { tags?: string; minDuration?: string }) {
   const query = { refId: 'A', queryType: 'search', service: '$service', limit: 20, ...search };
   const link = { title: 'Open in Jaeger', url: `${JAEGER_UI}/trace/\${__value.raw}`, targetBlank: true };

@@ -7,7 +7,7 @@ export type Dimension = keyof typeof DIMENSION;
 /** Grafana's names for the dashboard's whole time range and for one step of a graph. */
 export type Window = '$__range' | '$__interval';
 
-/** How far before a window its starting value is sought: the longest silence of a process that we ride out. */
+/** How far before a window we look for its starting value. A process that is silent for longer counts as new. */
 const LOOKBACK = '1h';
 
 const VARIABLES = { agent: '$agent', requestModel: '$model' } as const;
@@ -20,7 +20,7 @@ export function seriesName(metric: MetricKey, part: 'count' | 'sum' | 'bucket' =
   return `${name.replaceAll('.', '_')}${unit === 's' ? '_seconds' : ''}_${kind === 'counter' ? 'total' : part}`;
 }
 
-/** Some series of one metric. The dashboard's variables narrow them, as far as the metric has their attributes. */
+/** A selection of one metric's series. The dashboard's variables filter it, if the metric has their attributes. */
 export class Selection {
   readonly #metric: MetricKey;
   readonly #matchers: ReadonlyMap<Dimension, string>;
@@ -31,23 +31,23 @@ export class Selection {
     this.#matchers = matchers ?? new Map(variables.map((dimension) => [dimension, `=~"${VARIABLES[dimension]}"`]));
   }
 
-  /** Replaces any earlier matcher on that dimension, a variable's too. */
+  /** Replaces any earlier matcher on that dimension, including a variable's. */
   where(dimension: Dimension, operator: '=' | '=~' | '!~', value: string): Selection {
     return new Selection(this.#metric, new Map([...this.#matchers, [dimension, `${operator}"${value}"`]]));
   }
 
-  /** What a counter gained in the window; of a histogram, how many values it took. */
+  /** A counter's increase in the window, or the number of values that a histogram recorded in it. */
   total(window: Window, ...by: Dimension[]): string {
     return this.#gain('count', window, this.#labels(by));
   }
 
-  /** As `total`, for each value of the attribute that the dashboard's variable names, under the label `value`. */
+  /** Like `total`, split by the attribute that the "Split by" variable names. Its values are in the label `value`. */
   byOwnAttribute(window: Window): string {
     const split = `label_join(${this.#gain('count', window, ['$attribute'])}, "value", "", "$attribute")`;
     return `label_replace(${split}, "value", "not set", "value", "")`;
   }
 
-  /** The sum of the values that a histogram took in the window. */
+  /** The sum of the values that a histogram recorded in the window. */
   sum(window: Window, ...by: Dimension[]): string {
     return this.#gain('sum', window, this.#labels(by));
   }
@@ -88,5 +88,5 @@ export const modelCalls = select('callDuration').where('operation', '!~', `${OPE
 export const callsOf = (scope: 'agent' | 'tool') =>
   select('callDuration').where('operation', '=', OPERATION[scope]).where('requestModel', '=~', '.*');
 
-/** A part that has no series yet is 0 of the whole, not unknown. A whole of 0 gives no value. */
+/** A part with no series yet counts as 0, not as unknown. If the whole is 0, there is no value. */
 export const share = (part: string, whole: string) => `(${part} or 0 * ${whole}) / (${whole} > 0)`;

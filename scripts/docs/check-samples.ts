@@ -1,4 +1,4 @@
-/* Type-checks each TypeScript block of the given pages, or else of the manual, as a module of its own. */
+/* Type-checks each TypeScript block of the given pages, or else of the manual, as a separate module. */
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
@@ -13,12 +13,12 @@ const samples = pages.flatMap((page) => {
     .filter(([, , , language = '']) => /^(ts|typescript)$/i.test(language))
     .map(({ index, 4: code }) => ({
       page: relative('.', page),
-      // With the page's lines left blank in front, the compiler's line numbers are the page's.
+      // Leading blank lines make the compiler's line numbers match the page's.
       source: '\n'.repeat(text.slice(0, index).split('\n').length) + code,
     }));
 });
 
-/** Each entry point leads to its source, so that no build is needed. */
+/** Maps each entry point to its source, so that no build is needed. */
 const paths = Object.fromEntries(
   Object.entries(manifest.exports).map(([subpath, built]) => [
     manifest.name + subpath.slice(1),
@@ -38,7 +38,7 @@ const config = {
   include: ['*.mts'],
 };
 
-// From here the samples find the SDKs that they import.
+// The folder is inside node_modules so that the samples can import the SDKs.
 const folder = mkdtempSync(join(ROOT, 'node_modules/.samples-'));
 try {
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));

@@ -1,7 +1,7 @@
 // Counters only: anything that kept a record for each call would grow the heap that the soak measures.
 import { DiagLogLevel, diag } from '@opentelemetry/api';
 
-/** Counts the faults that `diag` hears of, such as a span that is ended twice. Failed exports are expected. */
+/** Counts the errors reported to `diag`, such as a span that is ended twice. Failed exports are expected. */
 export function countFaults() {
   const seen = { faults: 0 };
   const count = (message) => {
@@ -11,7 +11,7 @@ export function countFaults() {
   return seen;
 }
 
-/** Reads the lost spans from the lines that a user sees. A cause's last line has its total. */
+/** Reads the number of lost spans from the warnings that a user sees. The last line for each cause has its total. */
 export function readLosses() {
   const byReason = new Map();
   const { warn } = console;
@@ -24,7 +24,7 @@ export function readLosses() {
   return () => [...byReason.values()].reduce((sum, count) => sum + count, 0);
 }
 
-/** Ends the process if it passes a cap. Returns what reads the most memory that it has had, in MB. */
+/** Ends the process if it exceeds a cap. Returns a function that reads the peak memory in MB. */
 export function capProcess({ maxRssMb, maxMinutes }) {
   const peakMb = () => Math.round(process.resourceUsage().maxRSS / 1024);
   setInterval(() => {
@@ -35,7 +35,7 @@ export function capProcess({ maxRssMb, maxMinutes }) {
   return peakMb;
 }
 
-/** A middleware for just inside the limiter. As each call passes, `onPass` hears how many are under way. */
+/** A middleware to put just inside the limiter. For each call, it passes the number of running calls to `onPass`. */
 export function turnstile(onPass) {
   const running = new Set();
   const enter = ({ signal }) => {
@@ -64,7 +64,7 @@ export function turnstile(onPass) {
   };
 }
 
-/** Measures what the limiter lets through, with a bucket of its own. */
+/** Measures what the limiter lets through, with an independent token bucket. */
 export function gaugeLimits({ maxPerSecond }) {
   const seen = { mostAtOnce: 0, overRate: 0 };
   let bucket = { level: maxPerSecond, at: performance.now() };

@@ -1,4 +1,4 @@
-// The provider runs in a thread of its own, so that its heap and its timers are not taken for ours.
+// The provider runs in a separate thread, so that its heap and its timers are not measured as ours.
 import { once } from 'node:events';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import { startProvider } from 'spanchain/testing';
@@ -36,7 +36,7 @@ if (!isMainThread) {
     const faults = body.stream ? STREAMING.slice(0, body.user === 'no-silence' ? -1 : undefined) : BOTH;
     if (++books.requests % 10 === 0) return faults[books.faults++ % faults.length];
     const question = body.messages[0].content;
-    // A caller who leaves gets no usage, or it would be a race whether that reached them.
+    // A caller that stops reading gets no usage. Otherwise, whether the usage reached it would be a race.
     if (question.startsWith('leave')) return midway('hang');
     books.tokens += USAGE.inputTokens + USAGE.outputTokens;
     return { text: ['echo ', question], usage: USAGE };

@@ -1,4 +1,5 @@
-// An OTLP receiver that stalls, restarts and refuses. It is a process of its own, since it keeps every span's id.
+// An OTLP receiver that stalls, restarts and refuses requests. It is a separate process because it keeps every span's
+// id.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
@@ -7,10 +8,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
 const HEALTHY_SECONDS = 20;
-/** Longer than the exporter's timeout, so that it sends again what has in fact arrived. */
+/** Longer than the exporter's timeout, so that the exporter resends what has in fact arrived. */
 const STALL_SECONDS = 12;
 const DOWN_SECONDS = 15;
-/** Of this many requests with spans, one is refused, and one has a part rejected. */
+/** In every this many span requests, one is refused and one is partly rejected. */
 const FAULT_EVERY = 50;
 const FILE = fileURLToPath(import.meta.url);
 
@@ -32,7 +33,7 @@ if (process.argv[1] === FILE) {
   let requests = 0;
   let stall;
 
-  // A stream that is left or cut has estimated tokens, which the provider has not reported.
+  // An abandoned or broken stream has estimated tokens, which the provider has not reported.
   const isEstimated = (attributes) => attributes.some(({ key }) => key === 'spanchain.usage.estimated');
 
   const takeSpans = (spans) => {

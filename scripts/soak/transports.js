@@ -1,4 +1,4 @@
-// The clients whose calls do not pass our fetch. None retries, so that each call is one span.
+// The clients whose calls bypass spanchain's fetch wrapper. None retries, so that each call is one span.
 import { once } from 'node:events';
 import { Agent } from 'node:http';
 import OpenAI from 'openai';
@@ -10,7 +10,7 @@ export function otherTransports({ url, socketUrl }) {
   const options = { apiKey: 'soak', baseURL: url, maxRetries: 0 };
   const httpAgent = new Agent({ keepAlive: true });
 
-  // One socket serves the whole run, with a lane for each call.
+  // One socket serves the whole run, with a separate `stream_id` for each call.
   const connection = new WebSocket(socketUrl);
   const opened = once(connection, 'open');
   const lanes = new Map();

@@ -9,7 +9,7 @@ export async function getJson<Body>(url: string, body?: object): Promise<Body> {
   return (await response.json()) as Body;
 }
 
-/** What a dashboard is set to. The times are whole seconds since 1970. */
+/** A dashboard's time range and variables. The times are whole seconds since 1970. */
 export interface View {
   fromSeconds: number;
   toSeconds: number;

@@ -1,4 +1,4 @@
-// `npm run stack:check`: runs the examples against a running compose stack, and reads all back as a user would see it.
+// `npm run stack:check`: runs the examples against a running compose stack, and reads everything back as a user would.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,7 +8,7 @@ import { getJson, type View } from './backends.js';
 import { checkExampleTrace, checkPanels, checkTotals } from './checks.js';
 import { dashboards, interpolate, targetsOn } from './dashboards.js';
 
-/** Tries for each step, a second apart: data takes a moment to pass through the Collector. */
+/** How often each step is tried, a second apart, because data takes a moment to pass through the Collector. */
 const TRIES = 20;
 const STEP_SECONDS = 15;
 const nowSeconds = () => Math.ceil(Date.now() / 1000);
@@ -30,7 +30,7 @@ async function runExample(args: string[], service: string, collector: string): P
   return (await promisify(execFile)(process.execPath, args, { env })).stdout;
 }
 
-/** Through the data source's plugin, which is the part that a newer Jaeger breaks. */
+/** Queries through the data source's plugin, because that is the part that a newer Jaeger breaks. */
 async function checkTraceTables(grafana: string, service: string): Promise<void> {
   for (const { title, ...target } of targetsOn('jaeger')) {
     const query = { ...JSON.parse(interpolate(JSON.stringify(target), { service })), datasource: { uid: 'jaeger' } };
@@ -51,7 +51,7 @@ async function main(): Promise<void> {
     },
   }).values;
   const prometheus = `${grafana}/api/datasources/proxy/uid/prometheus`;
-  // Names of their own, so that earlier runs add nothing to the totals.
+  // Unique service names, so that earlier runs add nothing to the totals.
   const fromSeconds = nowSeconds() - STEP_SECONDS;
   const agent = `check-agent-${fromSeconds}`;
   const traffic = `check-traffic-${fromSeconds}`;

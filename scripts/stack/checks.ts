@@ -1,11 +1,13 @@
-// What must hold of the backends after the examples have run. `stack:check` and `test:stack` both assert it.
+// Checks on the backends after the examples have run. `stack:check` and `test:stack` both use them.
 import assert from 'node:assert/strict';
 import { calcPrice } from '@pydantic/genai-prices';
 import { EVENT, EVENT_ATTRIBUTE } from '../../src/telemetry/events.js';
 import { type JaegerSpan, queryPrometheus, searchJaeger, type View } from './backends.js';
 import { targetsOn } from './dashboards.js';
 
-/** Jaeger has the trace of `npm start`, with its chain nested and its events whole. Returns its id. */
+/**
+ * Checks that Jaeger has the trace of `npm start`, with its nested chain spans and its events. Returns the trace's id.
+ */
 export async function checkExampleTrace(jaeger: string, service: string): Promise<string> {
   const [spans = []] = await searchJaeger(jaeger, { service });
   assert.ok(spans[0], `Jaeger has no trace of ${service}`);
@@ -106,6 +108,6 @@ export async function checkTotals(prometheus: string, view: View, output: string
 
 const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
 
-/** Prices add up in another order there than here. */
+/** Rounded, because Prometheus adds the prices up in a different order. */
 const rounded = (numbers: Record<string, number>) =>
   Object.fromEntries(Object.entries(numbers).map(([key, number]) => [key, number.toFixed(10)]));

@@ -3,7 +3,7 @@ import { pipeline } from 'node:stream/promises';
 import { flush } from 'spanchain';
 import { forecast } from '../agent.js';
 
-/** Answers in one piece. Lambda freezes the process as soon as the promise settles. */
+/** Returns the whole answer. Lambda freezes the process as soon as the promise settles. */
 export async function handler({ body }) {
   try {
     return { statusCode: 200, body: await (await forecast(body)).text() };
@@ -12,7 +12,7 @@ export async function handler({ body }) {
   }
 }
 
-/** The same as a stream, for `awslambda.streamifyResponse`. */
+/** The streaming version, for `awslambda.streamifyResponse`. */
 export async function streamingHandler({ body }, responseStream) {
   try {
     await pipeline((await forecast(body)).body, responseStream, { end: false });

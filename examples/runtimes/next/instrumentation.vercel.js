@@ -1,4 +1,4 @@
-/* In place of instrumentation.js, for an app whose traces go through @vercel/otel. */
+/* Use this instead of instrumentation.js if the app's traces go through @vercel/otel. */
 import { registerOTel } from '@vercel/otel';
 
 export async function register() {

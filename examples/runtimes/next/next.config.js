@@ -1,2 +1,2 @@
-// spanchain needs no setting here. These keep Next.js from looking for updates, and from writing files of its own.
+// spanchain needs no setting here. These stop Next.js from checking for updates and from writing its own files.
 export default { agentRules: false, experimental: { agentUpgrade: false } };

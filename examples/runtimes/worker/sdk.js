@@ -8,7 +8,7 @@ import { BatchSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 
 /** OpenTelemetry's own SDK. Wrangler picks the exporters' builds that send with `fetch`. */
 export function startSdk(endpoint) {
-  // Each isolate keeps totals of its own, which a backend tells apart by this id.
+  // Each isolate keeps its own totals, which a backend distinguishes by this id.
   const resource = resourceFromAttributes({ 'service.name': 'forecast', 'service.instance.id': crypto.randomUUID() });
   const spans = new BatchSpanProcessor({ exporter: new OTLPTraceExporter({ url: `${endpoint}/v1/traces` }) });
   const reader = new PeriodicExportingMetricReader({

@@ -7,7 +7,7 @@ let started = false;
 
 export default {
   async fetch(request, env, ctx) {
-    // A Worker may start no timer and draw no random number outside of a request.
+    // A Worker cannot start a timer or generate a random number outside a request.
     if (!started) startSdk(env.OTEL_EXPORTER_OTLP_ENDPOINT);
     started = true;
     try {

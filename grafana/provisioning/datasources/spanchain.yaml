@@ -8,7 +8,7 @@ datasources:
     url: http://prometheus:9090
     isDefault: true
     jsonData:
-      # OpenTelemetry's default export interval. The dashboards set a finer step of their own.
+      # OpenTelemetry's default export interval. The dashboards set their own, finer step.
       timeInterval: 60s
   - name: Jaeger
     uid: jaeger
