@@ -27,7 +27,7 @@ export interface WireFormat {
   readonly otherwise?: WireFormat;
   /** For a format whose body can hold credentials. They distinguish requests, but are never shown or stored. */
   splitSecrets?(body: JsonObject): { body: JsonObject; secrets: [name: string, value: string][] };
-  /** Reads a 2xx reply. Undefined if it is not in this format. */
+  /** Reads a 2xx response. Undefined if it is not in this format. */
   decodeResponse(body: unknown, header?: Header): { response: LLMResponse; failure?: Failure } | undefined;
   /** Reads a non-2xx response, for a format whose errors do not have one of the usual shapes. */
   decodeError?(body: unknown, header: Header): Partial<Failure> | undefined;

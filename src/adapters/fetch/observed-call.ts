@@ -37,7 +37,7 @@ export class ObservedCall {
     return this.started.attempt;
   }
 
-  /** Whether a reply with this status and content type is to be read as a stream. */
+  /** Whether a response with this status and content type should be read as a stream. */
   isStream(status: number, contentType: string | null): boolean {
     const { facts, endpoint } = this.#adapter.original;
     const isOk = status >= 200 && status <= 299;

@@ -4,7 +4,7 @@ import { guard } from '../../core/diagnostics.js';
 import type { PassiveCall } from './passive-call.js';
 import { readReply } from './reply-reader.js';
 
-/** How long a client has to follow a redirect, before the call ends with that reply. */
+/** How long a client has to follow a redirect, before the call ends with that response. */
 const REDIRECT_MILLISECONDS = 1000;
 
 export interface Redirected {

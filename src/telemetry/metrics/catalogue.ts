@@ -124,14 +124,14 @@ export const METRICS = {
     name: 'spanchain.calls.unmeasured',
     kind: 'counter',
     unit: '{call}',
-    description: 'Requests that the cost leaves out, by why',
+    description: 'Requests missing from the cost, by reason',
     attributes: [...SPENDER, DIMENSION.reason],
   },
   finishes: {
     name: 'spanchain.finishes',
     kind: 'counter',
     unit: '{answer}',
-    description: 'Answers from a provider, by why they ended',
+    description: 'Answers from a provider, by finish reason',
     attributes: [...SPENDER, DIMENSION.finishReason],
   },
   score: {
@@ -153,7 +153,7 @@ export const METRICS = {
     name: 'spanchain.cost.wasted',
     kind: 'counter',
     unit: '{USD}',
-    description: 'The part of the cost that findings claim',
+    description: 'The part of the cost that findings report as wasted',
     attributes: [...SPENDER, DIMENSION.findingKind],
   },
   cacheLookups: {
@@ -196,7 +196,7 @@ export const METRICS = {
     name: 'spanchain.circuit.events',
     kind: 'counter',
     unit: '{event}',
-    description: 'Changes of a circuit breaker, and calls that it refused',
+    description: 'Circuit breaker state changes and refused calls',
     attributes: [provider, requestModel, DIMENSION.circuitState],
   },
   fallbacks: {
@@ -210,14 +210,14 @@ export const METRICS = {
     name: 'spanchain.fallback.skips',
     kind: 'counter',
     unit: '{skip}',
-    description: 'Fallback targets that were passed over, by what could not be carried to them',
+    description: 'Skipped fallback targets, by the part of the request that they cannot accept',
     attributes: [agent, DIMENSION.fallbackFrom, DIMENSION.fallbackTo, DIMENSION.fallbackReason],
   },
   storeFailures: {
     name: 'spanchain.store.failures',
     kind: 'counter',
     unit: '{failure}',
-    description: 'Times that a call went on without its shared store',
+    description: 'Times that a call continued without its shared store',
     attributes: [DIMENSION.store],
   },
 } as const satisfies Record<string, CataloguedMetric>;

@@ -31,7 +31,7 @@ const FINISH_REASONS = new FinishReasonMap({
   content_filtered: 'content_filter',
 });
 
-/** The text and the finish reason of a reply or a chunk: Llama's, Mistral's, Titan's, Nova's, Cohere's or OpenAI's. */
+/** The text and the finish reason of a response or chunk: Llama's, Mistral's, Titan's, Nova's, Cohere's or OpenAI's. */
 function outputIn(body: JsonObject): { text?: string; word?: string } {
   const first = asObject(firstOf(body.outputs ?? body.results ?? body.choices ?? body.generations));
   const all = { ...body, ...first, ...asObject(body.contentBlockDelta ?? body.messageStop) };

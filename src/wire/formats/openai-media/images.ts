@@ -5,7 +5,7 @@ import { asObject, isObject, unlessEmpty } from '../../shared/json.js';
 import { decodeBilling, encodeError, modelOf } from '../openai-common/common.js';
 import { asksForStream, mediaResponse, mediaStream, USAGE } from './common.js';
 
-/** A stream has one reply for each image. */
+/** A stream has one response for each image. */
 function reportedIn(replies: JsonObject[]): Reported {
   const usages = replies.map(({ usage }) => asObject(usage));
   const total = (count: (usage: JsonObject) => unknown) => sum(...usages.map(count));

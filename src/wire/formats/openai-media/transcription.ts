@@ -4,7 +4,7 @@ import { asObject, asText, isObject } from '../../shared/json.js';
 import { encodeError, modelOf } from '../openai-common/common.js';
 import { asksForStream, billingOf, mediaResponse, mediaStream } from './common.js';
 
-/** A model is billed either by tokens or by the audio's length. A verbose reply has that length even with no usage. */
+/** A model is billed either by tokens or by the audio's length. A verbose response has the length even without usage. */
 function reportedIn([reply = {}]: JsonObject[]): Reported {
   const { seconds, prompt_audio_seconds, ...counts } = asObject(reply.usage);
   const { input_tokens, output_tokens, input_token_details } = counts;
