@@ -80,7 +80,7 @@ export const show: Command = async (args) => {
 
 function* drawing({ traces, summary, completeness }: Run, summaryOnly: boolean): Generator<string[]> {
   const screen = currentScreen(process.stdout);
-  for (const { traceId, roots } of summaryOnly ? [] : traces) yield [...waterfall(traceId, roots, screen), ''];
+  for (const trace of summaryOnly ? [] : traces) yield [...waterfall(trace, screen), ''];
   const lines = summaryLines(summary, screen);
   yield lines.length > 0 ? lines : ['There is no model call and no tool call.'];
   // Printed last, so that it stays on the screen. The summary already lists the unread calls.

@@ -40,6 +40,18 @@ describe.concurrent('spanchain show', () => {
     `);
   });
 
+  test("an agent's row has the recorded figures of its replayed calls, added to those of its live calls", async (context) => {
+    const attributes = {
+      ...{ 'spanchain.source': 'replay', 'spanchain.replay.cost_usd': 0.02 },
+      ...{ 'spanchain.replay.input_tokens': 700, 'spanchain.replay.output_tokens': 30 },
+    };
+    const replayed = chat({ input: null, output: null, usd: null, attributes });
+    const run = saved(agent('Replayed', [replayed, replayed]), agent('Resumed', [replayed, chat()]));
+    const { stdout } = await cliWith(context, { 'run.jsonl': run }).cli(['show', 'run.jsonl']);
+    expect(stdout).toMatch(/invoke_agent Replayed .* 1,400 → 60 +\$0\.040 /);
+    expect(stdout).toMatch(/invoke_agent Resumed .* 1,700 → 130 +\$0\.030 /);
+  });
+
   test('gives the figures as JSON', async (context) => {
     expect(await cliWith(context, { 'run.jsonl': CLEAN }).json('show', 'run.jsonl')).toMatchObject({
       ...{ traces: 1, spans: 8, durationSeconds: 5, modelCalls: 3, toolCalls: 2, errors: 1, fallbacks: 1 },

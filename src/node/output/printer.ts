@@ -101,11 +101,11 @@ export class Printer implements SpanWatcher {
     const part = traceOf(plain);
     for (const span of plain) if (!span.running) this.#summary.add(span);
     const isLoneForeignCall = plain.length === 1 && part.calls.some(({ span }) => !isOurs(span));
-    const { roots } = withoutRepeats(
+    const drawn = withoutRepeats(
       part,
       repeatsIn(isLoneForeignCall ? [...part.calls, ...this.#recentCalls] : part.calls),
     );
-    if (roots.length > 0) this.#write(waterfall(traceId, roots, currentScreen()));
+    if (drawn.roots.length > 0) this.#write(waterfall({ ...drawn, traceId }, currentScreen()));
   }
 
   #write(lines: string[]): void {

@@ -1,5 +1,4 @@
 import { ATTRIBUTE } from '../../telemetry/names.js';
-import { figuresOf } from '../figures.js';
 import type { Call } from '../model/calls.js';
 import { isFinding } from '../model/findings.js';
 import {
@@ -17,10 +16,10 @@ import {
 import { walk } from '../model/span-tree.js';
 import type { Trace } from '../model/trace.js';
 import { isUnread } from '../model/unread.js';
+import { figuresWith, Spend, spendsOf } from '../spend.js';
 import type { PageContext, PageSpan, PageTrace } from './data.js';
 import { patchOf } from './patch.js';
 import { findingKeyOf, type Place, pageSpanOf, toMicrosecond } from './spans.js';
-import { Spend } from './spend.js';
 import type { Texts } from './texts.js';
 
 /** The spans that a page has of one trace, in its order, each with all else that it was made from. */
@@ -37,7 +36,7 @@ export function pageTraceOf(
 ): [PageTrace, SentSpans] {
   const order = Array.from(walk(trace.roots), ([{ span }, parent]) => ({ span, parent }));
   const calls = new Map(trace.calls.map((call) => [call.span, call]));
-  const spends = spendsOf(order, calls);
+  const spends = spendsOf(trace);
   const findings = new Set<string>();
   const spans: SentSpans = new Map();
 
@@ -47,7 +46,7 @@ export function pageTraceOf(
     const keys = span.events.filter(isFinding).map((event) => findingKeyOf(span, event));
     const place: Place = {
       depth: parent ? (spans.get(parent)?.sent.depth ?? 0) + 1 : 0,
-      ...figuresIn(span, spends.get(span)),
+      ...figuresWith(span, spends.get(span)),
       isTurn: isChat || undefined,
       context: isChat ? contextIn(call, trace) : undefined,
       newFindings: keys.filter((key) => !findings.has(key) && findings.add(key)),
@@ -88,31 +87,6 @@ export function pageTraceOf(
     spans: patchOf(pageSpansIn(before), pageSpansIn(spans)),
   };
   return [summary, spans];
-}
-
-/** For each span that has model calls at or below it, what they took. The whole trace is under `undefined`. */
-function spendsOf(
-  order: { span: Span; parent: Span | undefined }[],
-  calls: Map<Span, Call>,
-): Map<Span | undefined, Spend> {
-  const spends = new Map<Span | undefined, Spend>();
-  const add = (to: Span | undefined, spend: Spend) => spends.set(to, (spends.get(to) ?? new Spend()).add(spend));
-  for (const { span, parent } of order.toReversed()) {
-    if (isUnread(span) || (calls.has(span) && roleOf(span) === 'model')) add(span, Spend.of(span));
-    const spend = spends.get(span);
-    if (spend) add(parent, spend);
-  }
-  return spends;
-}
-
-function figuresIn(span: Span, spend: Spend | undefined): Pick<PageSpan, 'tokens' | 'cost'> {
-  const own = figuresOf(span);
-  const role = roleOf(span);
-  if (role === 'model' && spend?.costIsPartial && !own.cost) return { ...own, cost: 'unknown' };
-  const counted = (key: string) => numberIn(span.attributes, key) ?? 0;
-  // An agent's own totals are the better ones where the file lacks some of its calls.
-  if (role !== 'agent' || !spend || spend.modelCalls < counted(ATTRIBUTE.totalModelCalls)) return own;
-  return spend.figures(counted(ATTRIBUTE.totalUnreadCalls) > 0);
 }
 
 /** In a server every root is the same HTTP span, so an agent or a call says more. */

@@ -4,8 +4,10 @@ import { duration } from '../format.js';
 import { scoreOf } from '../model/scores.js';
 import { isChainSpan, roleOf, type Span, type SpanEvent } from '../model/span.js';
 import type { SpanNode } from '../model/span-tree.js';
+import type { Trace } from '../model/trace.js';
 import { isUnread } from '../model/unread.js';
 import { endingNote, eventNote, firstChunkOf, inferenceMark, isToldByEnding, type Note } from '../notes.js';
+import { figuresWith, type Spend, spendsOf } from '../spend.js';
 import { CLOCK_ERROR_SECONDS, eventRangeOf } from './event-range.js';
 import { MOST_COLUMNS, type Style } from './text.js';
 
@@ -27,9 +29,12 @@ interface Child {
 }
 
 /** A trace from top to bottom: each span, then its events and children as they happened, then how it failed. */
-export function rowsOf(roots: readonly SpanNode<Span>[]): Row[] {
+export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
+  // The totals on an agent's span leave out replayed calls, which cost nothing. Its row shows them as recorded.
+  const hasReplays = trace.calls.some(({ span }) => span.attributes[ATTRIBUTE.source] === 'replay');
+  const spends = hasReplays ? spendsOf(trace) : undefined;
   const rows: Row[] = [];
-  const stack: { item: Note | Child; branch: string; indent: string }[] = roots
+  const stack: { item: Note | Child; branch: string; indent: string }[] = trace.roots
     .map((node) => ({ item: { node, start: node.span.start, callEvents: [], handed: [] }, branch: '', indent: '' }))
     .reverse();
 
@@ -39,7 +44,7 @@ export function rowsOf(roots: readonly SpanNode<Span>[]): Row[] {
       rows.push({ type: 'note', branch, text: item.text, style: item.tone, start: item.start, length: item.length });
       continue;
     }
-    rows.push(spanRow(item.node.span, branch));
+    rows.push(spanRow(item.node.span, branch, spends?.get(item.node.span)));
     const inside = happenings(item).concat(endingNote(item.node.span) ?? []);
     const visible = indent.slice(-MOST_COLUMNS);
     for (const [index, each] of inside.reverse().entries()) {
@@ -69,12 +74,13 @@ function happenings({ node: { span, children }, callEvents, handed }: Child): (N
   );
 }
 
-function spanRow(span: Span, branch: string): Row {
+function spanRow(span: Span, branch: string, spend: Spend | undefined): Row {
   const { name, start, end } = span;
   const score = scoreOf(span);
   const mark = inferenceMark(span);
   const text = (score ? `${name}: ${score}` : name) + (mark ? ` (${mark})` : '');
-  const { tokens, cost } = figuresOf(span);
+  const { tokens, cost } =
+    spend?.replayedCalls && roleOf(span) === 'agent' ? figuresWith(span, spend) : figuresOf(span);
   const time = span.running ? 'running' : mark === 'requested' ? '' : duration(end - start);
   const firstChunk = firstChunkOf(span);
   return { type: 'span', branch, text, style: styleOf(span), start, end, firstChunk, time, tokens, cost };

@@ -1,7 +1,7 @@
 import { duration } from '../format.js';
 import { endOf } from '../model/scores.js';
-import type { Span } from '../model/span.js';
-import { type SpanNode, walk } from '../model/span-tree.js';
+import { walk } from '../model/span-tree.js';
+import type { Trace } from '../model/trace.js';
 import { type Row, rowsOf } from './rows.js';
 import { fit, padded, type Screen, widthOf } from './text.js';
 
@@ -19,9 +19,10 @@ interface Layout {
 }
 
 /** The lines that draw one trace. */
-export function waterfall(traceId: string, roots: readonly SpanNode<Span>[], screen: Screen): string[] {
+export function waterfall(trace: Trace, screen: Screen): string[] {
+  const { traceId, roots } = trace;
   const { paint } = screen;
-  const rows = rowsOf(roots);
+  const rows = rowsOf(trace);
   const bars = rows.filter((row) => row.type === 'span');
   const start = bars.reduce((first, row) => Math.min(first, row.start), Number.POSITIVE_INFINITY);
   const length = Math.max(endOf(Array.from(walk(roots), ([{ span }]) => span)) - start, 0);
