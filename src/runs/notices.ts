@@ -1,7 +1,7 @@
-import type { Run } from './model/run.js';
+import type { RunTotals } from './model/run.js';
 
 /** Why a run's figures are only part of the whole, each in words that follow "the run". */
-export function partialReasons({ completeness, summary }: Run): string[] {
+export function partialReasons({ completeness, summary }: RunTotals): string[] {
   const unread = summary.totals.unread.describeBillable();
   return [...completeness.gaps, ...(unread ? [`has ${unread}`] : [])];
 }

@@ -13,7 +13,7 @@ import {
 } from './span.js';
 
 /** The SDK rounds a span's start down to the millisecond. */
-const ROUNDING_SECONDS = 0.001;
+export const ROUNDING_SECONDS = 0.001;
 /** A span is tried against this many of those that started during it. */
 const MOST_CANDIDATES = 1000;
 

@@ -36,21 +36,32 @@ export class Findings {
   readonly #callsByAgent = new Map<string | undefined, number>();
 
   countModelCall(span: Span): void {
-    const agent = agentOf(span);
-    const calls = this.#callsByAgent.get(agent);
-    if (calls !== undefined || this.#callsByAgent.size < MOST_GROUPS) this.#callsByAgent.set(agent, (calls ?? 0) + 1);
+    this.#countCalls(agentOf(span), 1);
   }
 
   add(span: Span): void {
-    for (const event of span.events.filter(isFinding)) {
-      const finding = findingOf(event, agentOf(span));
-      const group = this.#groups.get(groupKey(finding));
-      if (group) {
-        group.count++;
-        group.detail = finding.detail ?? group.detail;
-        if (finding.wastedUsd !== undefined) group.wastedUsd = (group.wastedUsd ?? 0) + finding.wastedUsd;
-      } else if (this.#groups.size < MOST_GROUPS) this.#groups.set(groupKey(finding), finding);
-    }
+    for (const event of span.events.filter(isFinding)) this.#addFinding(findingOf(event, agentOf(span)));
+  }
+
+  /** Adds the findings of later calls. */
+  merge(other: Findings): void {
+    for (const [agent, calls] of other.#callsByAgent) this.#countCalls(agent, calls);
+    for (const group of other.#groups.values()) this.#addFinding({ ...group });
+  }
+
+  #countCalls(agent: string | undefined, count: number): void {
+    const calls = this.#callsByAgent.get(agent);
+    if (calls !== undefined || this.#callsByAgent.size < MOST_GROUPS)
+      this.#callsByAgent.set(agent, (calls ?? 0) + count);
+  }
+
+  #addFinding(finding: Finding): void {
+    const group = this.#groups.get(groupKey(finding));
+    if (group) {
+      group.count += finding.count;
+      group.detail = finding.detail ?? group.detail;
+      if (finding.wastedUsd !== undefined) group.wastedUsd = (group.wastedUsd ?? 0) + finding.wastedUsd;
+    } else if (this.#groups.size < MOST_GROUPS) this.#groups.set(groupKey(finding), finding);
   }
 
   /** The most expensive first, each with a sentence that says what happened and one that says more. */

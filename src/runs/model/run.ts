@@ -9,13 +9,16 @@ import { type Trace, traceOf, withoutRepeats } from './trace.js';
 import { isUnread } from './unread.js';
 
 /** The traces of one file, in the order of their starts, and what they add up to. */
-export interface Run {
+export interface RunTotals {
   traces: Trace[];
   summary: Summary;
   /** The key is undefined for calls that name no agent, or no model. */
   byAgent: Map<string | undefined, Totals>;
   byModel: Map<string | undefined, Totals>;
   completeness: Completeness;
+}
+
+export interface Run extends RunTotals {
   /** How many model calls a cache answered with what an earlier run had stored. */
   warmCacheHits: number;
 }
@@ -48,10 +51,27 @@ export function runOfTraces(given: readonly Trace[], completeness: Completeness)
       totalsAt(run.byModel, modelOf(span)).addModelCall(span);
     }
   }
-  for (const totals of [run.summary.totals, ...run.byAgent.values(), ...run.byModel.values()]) {
+  markLowerBounds(run);
+  return run;
+}
+
+/** Takes consecutive parts of a run. They must not overlap in time, or a call that two of them report counts twice. */
+export function mergedRuns(parts: readonly RunTotals[], completeness: Completeness): RunTotals {
+  const traces = parts.flatMap((part) => part.traces);
+  const run: RunTotals = { traces, summary: new Summary(), byAgent: new Map(), byModel: new Map(), completeness };
+  for (const { summary, byAgent, byModel } of parts) {
+    run.summary.merge(summary);
+    for (const [name, totals] of byAgent) totalsAt(run.byAgent, name).merge(totals);
+    for (const [name, totals] of byModel) totalsAt(run.byModel, name).merge(totals);
+  }
+  markLowerBounds(run);
+  return run;
+}
+
+function markLowerBounds({ summary, byAgent, byModel, completeness }: RunTotals): void {
+  for (const totals of [summary.totals, ...byAgent.values(), ...byModel.values()]) {
     totals.lacksSpans = completeness.gaps.length > 0;
   }
-  return run;
 }
 
 function totalsAt(groups: Run['byAgent'], name: string | undefined): Totals {
@@ -64,7 +84,7 @@ export const mostExpensiveFirst = (groups: Run['byAgent']): [string | undefined,
   [...groups].sort(([, a], [, b]) => (b.costUsd ?? 0) - (a.costUsd ?? 0) || b.modelCalls - a.modelCalls);
 
 /** From the first start to the last end. */
-export const secondsOf = ({ traces }: Run): number =>
+export const secondsOf = ({ traces }: RunTotals): number =>
   traces.reduce((last, { end }) => Math.max(last, end), 0) - (traces[0]?.start ?? 0);
 
-export const spanCountOf = ({ traces }: Run): number => traces.reduce((sum, { spanCount }) => sum + spanCount, 0);
+export const spanCountOf = ({ traces }: RunTotals): number => traces.reduce((sum, { spanCount }) => sum + spanCount, 0);

@@ -26,4 +26,11 @@ export class Summary {
     const tokens = contextOf(span);
     if (tokens && span.end >= (this.lastContext?.end ?? 0)) this.lastContext = { tokens, end: span.end };
   }
+
+  /** Adds the summary of later spans. */
+  merge({ totals, findings, lastContext }: Summary): void {
+    this.totals.merge(totals);
+    this.findings.merge(findings);
+    if (lastContext && lastContext.end >= (this.lastContext?.end ?? 0)) this.lastContext = lastContext;
+  }
 }

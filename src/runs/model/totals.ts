@@ -77,6 +77,16 @@ export class Totals {
     };
   }
 
+  /** Adds the totals of other calls. Every field that holds a number is a sum. */
+  merge(other: Totals): void {
+    for (const [name, value] of Object.entries(other)) {
+      if (typeof value === 'number') Reflect.set(this, name, value + Number(Reflect.get(this, name) ?? 0));
+    }
+    this.#billedInputTokens += other.#billedInputTokens;
+    this.streamWithoutUsage ||= other.streamWithoutUsage;
+    this.unread.merge(other.unread);
+  }
+
   addEvents({ events }: Span): void {
     for (const { name } of events) {
       if (name === EVENT.retry) this.retries++;

@@ -45,6 +45,17 @@ export class UnreadCalls {
     if (this.#routes.size < MOST_ROUTES) this.#routes.set(route, known);
   }
 
+  merge(other: UnreadCalls): void {
+    this.count += other.count;
+    this.billable += other.billable;
+    for (const { route, calls, refused } of other.#routes.values()) {
+      const known = this.#routes.get(route) ?? { route, calls: 0, refused: 0 };
+      known.calls += calls;
+      known.refused += refused;
+      if (this.#routes.size < MOST_ROUTES) this.#routes.set(route, known);
+    }
+  }
+
   /** The busiest first. */
   routes(): UnreadRoute[] {
     return [...this.#routes.values()].sort((a, b) => b.calls - a.calls);

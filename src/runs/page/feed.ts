@@ -1,4 +1,4 @@
-import type { Run } from '../model/run.js';
+import type { RunTotals } from '../model/run.js';
 import type { Trace } from '../model/trace.js';
 import type { PageTrace, PageUpdate } from './data.js';
 import { overviewOf, type RunInfo } from './overview.js';
@@ -12,8 +12,9 @@ import { pageSpansIn, pageTraceOf, type SentSpans } from './traces.js';
 export class PageFeed {
   readonly #texts = new Texts();
   #sent = new Map<string, { trace: Trace; lacksSpans: boolean; spans: SentSpans }>();
+  #spansGone = 0;
 
-  update(run: Run, info: RunInfo): PageUpdate {
+  update(run: RunTotals, info: RunInfo): PageUpdate {
     const { lacksSpans } = run.summary.totals;
     const before = this.#sent;
     const traces: PageTrace[] = [];
@@ -28,7 +29,12 @@ export class PageFeed {
       this.#sent.set(trace.traceId, sent);
     }
     const gone = [...before.keys()].filter((id) => !this.#sent.has(id));
+    this.#spansGone += gone.reduce((sum, id) => sum + (before.get(id)?.spans.size ?? 0), 0);
+    const overview = overviewOf(run, info);
+    // A full viewer drops a trace for each new one, and a pass over the whole run each time would delay the new ones.
+    const manyWent = this.#spansGone > overview.spanCount / 10;
+    if (manyWent) this.#spansGone = 0;
     const allSpans = () => [...this.#sent.values()].flatMap(({ spans }) => pageSpansIn(spans));
-    return { overview: overviewOf(run, info), traces, gone, ...this.#texts.changes(gone.length > 0, allSpans) };
+    return { overview, traces, gone, ...this.#texts.changes(manyWent, allSpans) };
   }
 }

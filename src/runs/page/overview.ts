@@ -1,7 +1,7 @@
 import { costText, markOf, totalCostText } from '../figures.js';
 import { counted, dollars, percent, short, whole } from '../format.js';
 import { groupKey, totalWaste } from '../model/findings.js';
-import { mostExpensiveFirst, type Run, secondsOf, spanCountOf } from '../model/run.js';
+import { mostExpensiveFirst, type RunTotals, secondsOf, spanCountOf } from '../model/run.js';
 import { partialNotice, partialReasons } from '../notices.js';
 import type { CostRow, Listed, Overview, Tile } from './data.js';
 
@@ -21,7 +21,7 @@ const listed = <Item, Row>(items: Item[], rowOf: (item: Item) => Row): Listed<Ro
   count: items.length,
 });
 
-export function overviewOf(run: Run, { title, notices = [], running = false }: RunInfo): Overview {
+export function overviewOf(run: RunTotals, { title, notices = [], running = false }: RunInfo): Overview {
   const services = new Set(run.traces.flatMap(({ roots }) => roots[0]?.span.service ?? []));
   const reasons = partialReasons(run).filter((reason) => !(running && reason.startsWith('did not finish')));
   return {
@@ -46,7 +46,7 @@ export function overviewOf(run: Run, { title, notices = [], running = false }: R
   };
 }
 
-function tilesOf({ summary: { totals, findings } }: Run): Tile[] {
+function tilesOf({ summary: { totals, findings } }: RunTotals): Tile[] {
   const { cachedShare, costUsd, errors } = totals;
   const found = findings.list();
   const waste = totalWaste(found);
@@ -100,7 +100,7 @@ function tilesOf({ summary: { totals, findings } }: Run): Tile[] {
   ];
 }
 
-function costRowsOf({ summary }: Run, groups: Run['byAgent'], unnamed: string): Listed<CostRow> {
+function costRowsOf({ summary }: RunTotals, groups: RunTotals['byAgent'], unnamed: string): Listed<CostRow> {
   const withCalls = mostExpensiveFirst(groups).filter(([, { modelCalls, unread }]) => modelCalls + unread.billable > 0);
   return listed(withCalls, ([name = unnamed, totals]) => ({
     name,

@@ -4,7 +4,7 @@ import { findingOf, groupKey, isFinding } from '../model/findings.js';
 import { scoreOf } from '../model/scores.js';
 import { agentOf, isChainSpan, numberIn, roleOf, type Span, type SpanEvent, textIn } from '../model/span.js';
 import { endingNote, eventNote, firstChunkOf, inferenceMark, type Note } from '../notes.js';
-import { isContentAttribute, isContentEvent } from '../transcript/attribute-content.js';
+import { isContentEvent } from '../transcript/attribute-content.js';
 import type { PageNote, PageSpan } from './data.js';
 import type { Texts } from './texts.js';
 
@@ -45,7 +45,9 @@ export function pageSpanOf(span: Span, { newFindings, ...place }: Place, texts: 
     notes.push({ ...ending, badge, start: since(span.end), attributes: [] });
   }
   const firstChunk = firstChunkOf(span);
-  const attributes = span.service ? { ...span.attributes, 'service.name': span.service } : span.attributes;
+  const attributes = texts.attributes(span.attributes, content !== undefined);
+  if (!('service.name' in span.attributes))
+    attributes.push(...texts.attributes({ 'service.name': span.service || undefined }));
   return {
     id: span.spanId,
     name: span.name,
@@ -61,7 +63,7 @@ export function pageSpanOf(span: Span, { newFindings, ...place }: Place, texts: 
     mark: inferenceMark(span),
     ...place,
     notes,
-    attributes: texts.attributes(attributes, content && isContentAttribute),
+    attributes,
     content,
   };
 }

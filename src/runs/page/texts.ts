@@ -1,4 +1,5 @@
 import type { Span, Values } from '../model/span.js';
+import { isContentAttribute } from '../transcript/attribute-content.js';
 import { ContentReader, hasContent } from '../transcript/content.js';
 import type { Attributes, IdList, PageContent, PageSpan, PageUpdate } from './data.js';
 
@@ -13,17 +14,28 @@ const endsStretch = (id: number) => Math.imul(id, 0x9e3779b1) >>> 29 === 0;
 export class Texts {
   readonly #ids = new Map<string, number>();
   readonly #stretches = new Map<number, IdList>();
+  /** Nearly all spans have the same attribute names. */
+  readonly #names = new Map<string, { isContent: boolean; id?: number }>();
   #reader = new ContentReader();
   #itemIds = new Map<unknown, number>();
   #added: PageUpdate['texts'] = {};
   #nextId = 0;
   #sizeAfterSweep = 0;
 
-  attributes(values: Values, isLeftOut?: (name: string) => boolean): Attributes {
+  /** With `withoutContent`, the attributes that hold messages are left out. */
+  attributes(values: Values, withoutContent = false): Attributes {
     const list: Attributes = [];
-    for (const [name, value] of Object.entries(values)) {
-      if (value === undefined || isLeftOut?.(name)) continue;
-      list.push(this.#idOf(name), typeof value === 'string' ? this.#idOf(value) : ~this.#idOf(JSON.stringify(value)));
+    for (const name of Object.keys(values)) {
+      const value = values[name];
+      if (value === undefined) continue;
+      let known = this.#names.get(name);
+      if (!known) {
+        known = { isContent: isContentAttribute(name) };
+        this.#names.set(name, known);
+      }
+      if (withoutContent && known.isContent) continue;
+      known.id ??= this.#idOf(name);
+      list.push(known.id, typeof value === 'string' ? this.#idOf(value) : ~this.#idOf(JSON.stringify(value)));
     }
     return list;
   }
@@ -43,13 +55,13 @@ export class Texts {
 
   /**
    * The texts that are new since the last call, and those that no span uses any more. Finding the latter takes a pass
-   * over the whole run, so it waits until traces go or the number of texts has doubled.
+   * over the whole run, so it waits until many spans have been dropped or the number of texts has doubled.
    */
-  changes(tracesWent: boolean, spans: () => PageSpan[]): Pick<PageUpdate, 'texts' | 'forgotten'> {
+  changes(manyWent: boolean, spans: () => PageSpan[]): Pick<PageUpdate, 'texts' | 'forgotten'> {
     const texts = this.#added;
     this.#added = {};
     this.#sizeAfterSweep ||= this.#ids.size;
-    const isDue = tracesWent || this.#ids.size > 2 * this.#sizeAfterSweep;
+    const isDue = manyWent || this.#ids.size > 2 * this.#sizeAfterSweep;
     return { texts, forgotten: isDue ? this.#sweep(spans()) : [] };
   }
 
@@ -113,6 +125,7 @@ export class Texts {
     this.#sizeAfterSweep = this.#ids.size;
     this.#reader = new ContentReader();
     this.#itemIds = new Map();
+    this.#names.clear();
     return forgotten;
   }
 }

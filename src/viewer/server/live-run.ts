@@ -3,15 +3,16 @@ import { CompletenessCheck } from '../../runs/ending/completeness.js';
 import type { RunRecord } from '../../runs/ending/records.js';
 import { RunLog } from '../../runs/ending/run-log.js';
 import { counted, whole } from '../../runs/format.js';
-import { type Run, runOfTraces } from '../../runs/model/run.js';
+import type { RunTotals } from '../../runs/model/run.js';
 import type { Span } from '../../runs/model/span.js';
 import { interrupted, SpanReader } from '../../runs/read/span-reader.js';
 import { ContentReader } from '../../runs/records/content-reader.js';
 import { LogEvents } from './log-events.js';
+import { RunTotalsCache } from './run-totals-cache.js';
 import { MOST_CHARACTERS, MOST_SPANS, TraceStore } from './trace-store.js';
 
 export interface Snapshot {
-  run: Run;
+  run: RunTotals;
   info: { title: string; notices: string[]; running: boolean };
 }
 
@@ -33,6 +34,7 @@ function isAlive(pid: number): boolean {
 export class LiveRun {
   readonly #options: LiveRunOptions;
   readonly #store = new TraceStore();
+  readonly #totals = new RunTotalsCache();
   readonly #log = new RunLog({ live: true });
   readonly #check = new CompletenessCheck();
   readonly #logEvents = new LogEvents();
@@ -114,7 +116,7 @@ export class LiveRun {
     const notices = [droppedCount > 0 && dropped, this.#problem].filter((notice) => typeof notice === 'string');
     const running = this.#log.runningWriters().length > 0 && completeness.finished !== false;
     return {
-      run: runOfTraces(this.#store.traces(), completeness),
+      run: this.#totals.totalsOf(this.#store.traces(), completeness),
       info: { title: this.#options.title, notices, running },
     };
   }

@@ -9,8 +9,7 @@ export class PageConnection {
 
   constructor(response: ServerResponse) {
     this.#response = response;
-    // A page finds a viewer that has been started again within half a second.
-    response.writeHead(200, { 'content-type': 'text/event-stream' }).write('retry: 500\n\n');
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
   }
 
   /** A page that is behind gets nothing more until it has caught up, and then all of the changes at once. */

@@ -5,7 +5,7 @@ import { PageFeed } from '../../../src/runs/page/feed.js';
 import { livePage } from '../../../src/runs/page/page.js';
 import { agent, requestOf, spansOf, tool } from '../../runs/files.js';
 import { startViewer } from '../../support/viewer.js';
-import { asHtml, serve, visit } from './browser.js';
+import { asHtml, poll, serve, visit } from './browser.js';
 import { assistant, call, result, results, system, user } from './conversations.js';
 
 const COMPLETE = { finished: true, gaps: [], findingsWereOff: false, lostEvents: false, cutLine: undefined };
@@ -62,11 +62,12 @@ export function largeTests() {
     let stream;
     const events = (response) => {
       stream = response.writeHead(200, { 'content-type': 'text/event-stream' });
-      stream.write(': nothing yet\n\n');
+      stream.flushHeaders();
     };
     const { page, press, texts, tab, inView } = await visit(serve({ '': asHtml(livePage()), events }));
     page.setDefaultTimeout(120_000);
-    await page.locator('#empty').waitFor();
+    await poll(() => stream).toBeDefined();
+    expect(await texts('#connection, #empty')).toEqual(['Loading']);
     stream.write(first);
     await page.locator('#cursor').waitFor();
     await press(']');

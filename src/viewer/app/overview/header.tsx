@@ -8,7 +8,7 @@ import { selectFirst, selection, view } from '../state/selection.js';
 import { switchTheme } from '../state/theme.js';
 import { dateAndTime, dotted } from '../ui/format.js';
 
-const CONNECTION_LABELS = { connecting: 'Connecting', live: 'Live', lost: 'Disconnected' };
+const CONNECTION_LABELS = { connecting: 'Loading', live: 'Live', lost: 'Disconnected' };
 
 function showRun(index: number): void {
   const run = runs.value[index];

@@ -1,4 +1,4 @@
-import { computed, signal } from '@preact/signals';
+import { batch, computed, signal } from '@preact/signals';
 import type { PageUpdate } from '../../../runs/page/data.js';
 import { RunData } from './run-data.js';
 
@@ -23,17 +23,18 @@ const RECONNECT_MILLISECONDS = 1000;
 export function connect(): void {
   const source = new EventSource('events');
   const seen = new Set<number>();
-  source.onopen = () => {
-    connection.value = 'live';
-  };
   source.onmessage = ({ data }) => {
     const { run, update }: { run: number; update: PageUpdate } = JSON.parse(data);
-    receive(run, update, !seen.has(run));
+    // A large run takes seconds to arrive, and the page must not look empty or up to date until it has.
+    batch(() => {
+      connection.value = 'live';
+      receive(run, update, !seen.has(run));
+    });
     seen.add(run);
   };
   source.onerror = () => {
     connection.value = 'lost';
-    // A browser gives up for good after some errors, so every retry is ours.
+    // After some errors a browser never reconnects, so the page does all reconnecting itself.
     source.close();
     setTimeout(connect, RECONNECT_MILLISECONDS);
   };
