@@ -7,7 +7,7 @@ import { RotatingFile } from '../viewer/server/rotating-file.js';
 import { listenForStop, startViewer } from './start-viewer.js';
 import type { ViewerOptions } from './viewer-options.js';
 
-/** Not OTLP's own port, to which the app's export would bring every span a second time. */
+/** Not OTLP's default port, because the app's own export would then deliver every span a second time. */
 const USUAL_PORT = 4319;
 
 /**
@@ -31,7 +31,7 @@ export async function startRunViewer(command: string, options: ViewerOptions) {
     wasStopped = true;
   });
   return {
-    /** Once the command has ended by itself, there is still its run to read. */
+    /** Keeps the viewer open after the command has ended, so that the user can read the run. */
     async stayOpen(): Promise<void> {
       await viewer.poll();
       if (wasStopped || viewer.isEmpty) return;

@@ -10,7 +10,7 @@ export const markOf = (partial: boolean, estimated = false): string => (partial 
 export const costText = (usd: number | undefined, partial: boolean, estimated = false): string =>
   usd === undefined ? '' : markOf(partial, estimated) + dollars(usd);
 
-/** A run in which nothing had to be paid for cost 0. */
+/** A run with no billable call costs 0. */
 export const totalCostText = (totals: Pick<Totals, 'costUsd' | 'costIsPartial' | 'estimatedCalls'>): string =>
   totals.costUsd === undefined && totals.costIsPartial
     ? 'unknown'

@@ -63,8 +63,8 @@ export function eventNote(event: SpanEvent): Note {
   return { tone: TONES.get(name) ?? (ours ? 'yellow' : 'plain'), text: [title, ...details].join(' '), start: time };
 }
 
-/** The exception of a span that failed is told by its ending. */
-export const isToldByEnding = (span: Span, { name }: SpanEvent): boolean => name === 'exception' && span.failed;
+/** A failed span's exception event is not listed, because its ending already shows the error. */
+export const isShownByEnding = (span: Span, { name }: SpanEvent): boolean => name === 'exception' && span.failed;
 
 /** The word that follows the name of a span that spanchain did not see run. */
 export function inferenceMark(span: Span): 'requested' | 'inferred' | undefined {

@@ -162,7 +162,9 @@ describe.concurrent('spanchain ui', () => {
     writeFileSync(a, saved(tool('x'), tool('y'), tool('z')));
     await until(() => expect(page.rows(0)).toEqual(['execute_tool x', 'execute_tool y', 'execute_tool z']));
     appendFileSync(a, 'Oops\n');
-    await until(() => expect(page.overview(0).notices.join()).toContain('a.jsonl is no saved run: line 4 is not JSON'));
+    await until(() =>
+      expect(page.overview(0).notices.join()).toContain('a.jsonl is not a saved run: line 4 is not JSON'),
+    );
     rmSync(a);
     writeFileSync(b, JSON.stringify(requestOf(spansOf(agent('Bot', [chat()]))), undefined, 2));
     await until(() => expect(page.rows(1)).toEqual(['invoke_agent Bot', 'chat gpt-4o']));
@@ -278,7 +280,7 @@ describe.concurrent('spanchain ui', () => {
     );
     expect(results.map(({ code, stderr }) => `${code} ${stderr.split('\n')[0]}`)).toEqual([
       expect.stringMatching(/^2 spanchain: missing.jsonl cannot be read: /),
-      '2 spanchain: notes.txt is no saved run: line 1 is not JSON in UTF-8',
+      '2 spanchain: notes.txt is not a saved run: line 1 is not JSON in UTF-8',
       `2 spanchain: port ${port} is in use. --port 0 takes a free one`,
       expect.stringMatching(/^2 spanchain: --port must be a number from 0 to 65535/),
     ]);

@@ -152,9 +152,9 @@ describe.concurrent('a file as people save it', () => {
 
   test.for([
     ['', 'has no spans'],
-    ['{\n  "resourceSpans": [],\n}', 'is no saved run: lines 1 to 3 are not JSON in UTF-8'],
-    ['{"name":"app"}', "is no saved run: line 1 is neither OTLP JSON nor Jaeger's JSON"],
-    [`${CLEAN}oops\n${CLEAN}`, 'is no saved run: line 9 is not JSON in UTF-8'],
+    ['{\n  "resourceSpans": [],\n}', 'is not a saved run: lines 1 to 3 are not JSON in UTF-8'],
+    ['{"name":"app"}', "is not a saved run: line 1 is neither OTLP JSON nor Jaeger's JSON"],
+    [`${CLEAN}oops\n${CLEAN}`, 'is not a saved run: line 9 is not JSON in UTF-8'],
     [gzipSync(CLEAN), 'is compressed. Unpack it first'],
     [CLEAN.replace('"1000"', 'null'), 'is damaged: gen_ai.usage.input_tokens at line 1 is not a number'],
     [linesOf([{ name: 'chat' }]), 'is damaged: a span at line 1 lacks its ids or its times'],

@@ -44,7 +44,7 @@ export function compare(before: Run, after: Run): Comparison {
 export const warningsOf = (comparison: Comparison): string[] =>
   SIDES.flatMap((side) => partialNotice(partialReasons(comparison[side]), `The run ${side}`) ?? []);
 
-/** What gates take on trust for a file that has no records, such as an export from Jaeger. */
+/** What gates have to assume for a file that has no records, such as an export from Jaeger. */
 export function assumptionOf(comparison: Comparison): string | undefined {
   const silent = SIDES.filter((side) => comparison[side].completeness.finished === undefined);
   if (silent.length === 0) return undefined;
@@ -64,5 +64,5 @@ export function relativeChange(before: number, after: number): string {
   return `${after > before ? '+' : '-'}${change.toLocaleString('en-US', digits)}%`;
 }
 
-/** Sums of costs are off in their last digits. */
+/** Sums of costs have floating-point errors in their last digits. */
 export const isSame = (a: number, b: number): boolean => Math.abs(a - b) <= Math.abs(a) * 1e-9;

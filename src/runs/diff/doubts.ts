@@ -9,7 +9,7 @@ export type Doubt = (run: Run) => string | undefined;
 
 const has = (count: number, what: string) => (count > 0 ? `has ${counted(count, 'call')} ${what}` : undefined);
 
-/** No gate passes on part of a run. */
+/** A gate never passes on an incomplete run. */
 export const gapDoubt: Doubt = ({ completeness }) => completeness.gaps[0];
 
 export const unreadDoubt: Doubt = ({ summary }) => {
@@ -17,13 +17,13 @@ export const unreadDoubt: Doubt = ({ summary }) => {
   return unread && `has ${unread}`;
 };
 
-/** Where nothing was seen, no error and no finding was seen either. */
+/** A run with no calls has no errors or findings, but that proves nothing. */
 export const emptyDoubt: Doubt = (run) => {
   const { modelCalls, toolCalls } = run.summary.totals;
   return modelCalls + toolCalls > 0 ? undefined : (unreadDoubt(run) ?? 'has no model call and no tool call');
 };
 
-/** A sum that left a call out would let a gate pass unearned. */
+/** A sum that leaves out a call could make a gate pass wrongly. */
 export const usageDoubt: Doubt = (run) => {
   const { totals } = run.summary;
   const answered =

@@ -67,7 +67,7 @@ const TOKENS: Measure = {
 
 const shown = ({ summary }: Run, value: string) => markOf(false, summary.totals.estimatedCalls > 0) + value;
 
-/** Says what a verdict rests on, where that is not simply what the provider billed. */
+/** Says what a verdict is based on, if that is not simply what the provider billed. */
 function withBasis({ passed, reason }: Verdict, runs: readonly Run[], countsCache = true): Verdict {
   const some = (key: 'cachedCalls' | 'estimatedCalls') => runs.some(({ summary }) => summary.totals[key] > 0);
   const cache = countsCache ? 'counting calls from cache as if they were made' : 'leaving out calls from cache';
@@ -102,7 +102,7 @@ export const maxTokenIncrease =
     const doubt = unknown(runs, SIDES, usageDoubt) ?? unknown(runs, AFTER, cutShortDoubt);
     const cacheDoubt = unknown(runs, SIDES, cachedTokensDoubt);
     if (doubt || !cacheDoubt) return doubt ?? maxIncrease(share, runs, TOKENS);
-    // Older files lack the tokens of their cache hits. What was paid for will do, if the cache hides no more than it did.
+    // Older files lack the tokens of their cache hits. The billed tokens are enough, as long as the cache answered no more calls than before.
     const paid = increase(share, runs, TOKENS, 'paid');
     return paid.passed && cacheHidesNoMore(share, runs) ? paid : cacheDoubt;
   };
@@ -130,16 +130,16 @@ export const sameTools: Gate = (runs) => {
   return withInferenceNote(unknown(runs, SIDES, toolsDoubt) ?? { passed: false, reason }, runs);
 };
 
-const MOST_NAMED_PARTS = 3;
+const MAX_NAMED_PARTS = 3;
 
 export const samePrompts: Gate = (runs) => {
   const { diffs, doubt } = runs.prompts;
   const parts = [...new Set(diffs.flatMap(({ changes }) => changes.map(partLabel)))];
   if (diffs.length > 0) {
-    const more = parts.length > MOST_NAMED_PARTS ? ` and ${whole(parts.length - MOST_NAMED_PARTS)} more` : '';
+    const more = parts.length > MAX_NAMED_PARTS ? ` and ${whole(parts.length - MAX_NAMED_PARTS)} more` : '';
     return {
       passed: false,
-      reason: `changes to ${parts.slice(0, MOST_NAMED_PARTS).join(', ') || 'the agents'}${more}`,
+      reason: `changes to ${parts.slice(0, MAX_NAMED_PARTS).join(', ') || 'the agents'}${more}`,
     };
   }
   if (doubt) return { passed: false, reason: `cannot tell, since ${doubt}` };

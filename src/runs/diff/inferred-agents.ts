@@ -12,7 +12,7 @@ const inferredAgents = (run: Run) =>
       .map(agentOf),
   );
 
-/** Gives the name under which an agent is compared. Undefined stands for the calls outside of any agent. */
+/** Returns the name under which an agent is compared. Undefined stands for the calls outside of any agent. */
 export type AgentName = (agent: string | undefined) => string | undefined;
 
 export function comparedNames(before: Run, after: Run): Record<'before' | 'after', AgentName> {

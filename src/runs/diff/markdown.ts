@@ -7,7 +7,7 @@ import type { NamedVerdict } from './text.js';
 
 const LONGEST = { name: 80, reason: 300, promptLine: 160 };
 
-/** A code span is the one place where GitHub makes no link, mention, emoji or formula of anybody's text. */
+/** A code span is the one place where GitHub makes no link, mention, emoji or formula of untrusted text. */
 function code(text: string, longest = LONGEST.name): string {
   const safe = fit(text, longest);
   const fence = '`'.repeat(1 + Math.max(0, ...(safe.match(/`+/g) ?? []).map(({ length }) => length)));

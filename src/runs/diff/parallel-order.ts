@@ -11,9 +11,9 @@ export interface Step {
   trigger?: Step;
 }
 
-/** Of calls that run at once, no more than this many are weighed against each other. */
+/** At most this many parallel calls are compared with each other. */
 const WINDOW = 1000;
-/** How many calls that wait for others are looked past. */
+/** How many calls that wait for others may be skipped. */
 const LONGEST_CHAIN = 50;
 
 /** The calls that are left, in the order of their starts. */
@@ -28,7 +28,7 @@ class Remaining {
     for (const { name } of steps) this.counts.set(name, (this.counts.get(name) ?? 0) + 1);
   }
 
-  /** Those that no other has to come before: for each name, the one that ends first. */
+  /** The calls that do not wait for any other. For each name, only the one that ends first. */
   ready(): Map<string, Step> {
     const ready = new Map<string, Step>();
     for (let back = 1, waiting = 0; back <= WINDOW && waiting < LONGEST_CHAIN; back++) {
@@ -64,7 +64,7 @@ export function inCommonOrder(before: readonly Step[], after: readonly Step[]): 
     const common = isNew ? undefined : readyLeft.find(({ name }) => readyRight.has(name));
     const surplus = (own: Remaining, other: Remaining, steps: Step[]) =>
       steps.find(({ name }) => (own.counts.get(name) ?? 0) > (other.counts.get(name) ?? 0));
-    // Where the runs part, a call that the other run has no match for goes first, so that they can meet again.
+    // Where the runs differ, a call with no match in the other run goes first, so that the later calls line up again.
     const fromRight = common ? readyRight.get(common.name) : surplus(right, left, [...readyRight.values()]);
     const fromLeft = common ?? (fromRight ? undefined : (surplus(left, right, readyLeft) ?? readyLeft[0]));
     if (fromLeft) left.take(fromLeft);

@@ -15,10 +15,10 @@ export interface ToolDiff {
   changes: ToolChange[];
 }
 
-/** Past this many edits a diff takes long and tells nothing, and one list simply replaces the other. */
-const MOST_EDITS = 1000;
-/** A run of an agent is tried against this many others that have the same tools. */
-const MOST_CANDIDATES = 100;
+/** Above this many edits a diff is slow and hard to read, so the whole list is shown as replaced. */
+const MAX_EDITS = 1000;
+/** An agent run is compared with at most this many others that have the same tools. */
+const MAX_CANDIDATES = 100;
 
 /** None if the runs called the same tools in the same order. Each run of an agent has its own order. */
 export function diffTools(before: Run, after: Run, names: Record<'before' | 'after', AgentName>): ToolDiff[] {
@@ -32,7 +32,10 @@ export function diffTools(before: Run, after: Run, names: Record<'before' | 'aft
   });
 }
 
-/** By agent, the tool calls of each of its runs. Outside of an agent a trace is a run, or the file for lone calls. */
+/**
+ * By agent, the tool calls of each of its runs. Outside an agent, each trace counts as a run, and all single-call
+ * traces count as one.
+ */
 function sequencesOf({ traces }: Run, nameOf: AgentName): Map<string | undefined, Step[][]> {
   const byAgent = new Map<string | undefined, Map<Span | undefined, Span[]>>();
   for (const { calls, roots } of traces) {
@@ -87,7 +90,7 @@ function linked(steps: Step[], modelTimes: number[]): Step[] {
   return steps;
 }
 
-/** Runs of an agent may start in any order, so each is first set against one that equals it. */
+/** Runs of an agent may start in any order, so equal runs are paired first. */
 function withoutEqualPairs(before: Step[][], after: Step[][]): [Step[][], Step[][]] {
   const keyOf = (steps: Step[]) => JSON.stringify(steps.map(({ name }) => name).sort());
   const candidates = new Map<string, Step[][]>();
@@ -98,7 +101,7 @@ function withoutEqualPairs(before: Step[][], after: Step[][]): [Step[][], Step[]
   const paired = new Set<Step[]>();
   for (const steps of before) {
     const others = candidates.get(keyOf(steps)) ?? [];
-    const equal = others.slice(-MOST_CANDIDATES).findLast((other) => {
+    const equal = others.slice(-MAX_CANDIDATES).findLast((other) => {
       const [was, is] = inCommonOrder(steps, other);
       return was.every((name, index) => name === is[index]);
     });
@@ -110,7 +113,7 @@ function withoutEqualPairs(before: Step[][], after: Step[][]): [Step[][], Step[]
 }
 
 function changesOf(before: string[], after: string[]): ToolChange[] {
-  const changes = diffArrays(before, after, { maxEditLength: MOST_EDITS })?.map(
+  const changes = diffArrays(before, after, { maxEditLength: MAX_EDITS })?.map(
     ({ added, removed, value }): ToolChange => ({
       change: added ? 'added' : removed ? 'removed' : 'same',
       tools: value,

@@ -17,11 +17,11 @@ export interface Completeness {
   cutLine: number | undefined;
 }
 
-/** Whether the findings could have said something about this span's call. */
+/** Whether this span's call could have had a finding. */
 export const isExplainable = (span: Span): boolean =>
   roleOf(span) === 'model' && isTurn(span) && usageOf(span).input !== undefined;
 
-/** Whether the span shows that findings were on. A call that rests on state at the provider may show nothing. */
+/** Whether the span shows that findings were on. A call that depends on state kept by the provider may show nothing. */
 export const isExplained = (span: Span): boolean => contextOf(span) !== undefined || span.events.some(isFinding);
 
 /** Looks at each span as it is read, for signs that the file is not whole. */

@@ -12,7 +12,7 @@ interface Writer {
   /** Whether it is a server, or started one. */
   served?: boolean;
   ending?: Ending;
-  /** The id of its process, for as long as a live reader takes that to be running. */
+  /** Its process id, while the live viewer believes that the process is running. */
   runningAs?: number;
   /** Whether a later start of the app has taken its place. */
   replaced?: boolean;
@@ -52,7 +52,7 @@ export class RunLog {
     if (record.type === 'start') {
       writer.kind = record.kind;
       if (this.#isLive) writer.runningAs = record.pid;
-      // Only an earlier writer can be a parent, so parents never form a circle.
+      // Only an earlier writer can be a parent, so parents never form a cycle.
       if (!known) writer.parent = this.#writers.get(record.parent) ?? this.#command;
       if (record.kind === 'command') this.#command = writer;
     } else if (record.type === 'off') {
@@ -77,7 +77,7 @@ export class RunLog {
     for (const writer of ids.flatMap((id) => this.#writers.get(id) ?? [])) writer.runningAs = undefined;
   }
 
-  /** How the processes that have ended so far did so no longer counts. */
+  /** Ignores how earlier processes ended, once the app has restarted. */
   forgetEnded(): void {
     for (const writer of this.#writers.values()) writer.replaced ||= !writer.runningAs;
   }

@@ -14,15 +14,15 @@ import {
 
 /** The SDK rounds a span's start down to the millisecond. */
 export const ROUNDING_SECONDS = 0.001;
-/** A span is tried against this many of those that started during it. */
-const MOST_CANDIDATES = 1000;
+/** Each span is compared with at most this many spans that started during it. */
+const MAX_CANDIDATES = 1000;
 
 /** A model call, a tool call or an agent's run. */
 export interface Call {
   span: Span;
-  /** The nearest one around it. */
+  /** The nearest enclosing call. */
   around: Call | undefined;
-  /** The nearest agent's run around it. */
+  /** The nearest enclosing agent run. */
   agentRun: Span | undefined;
 }
 
@@ -109,7 +109,7 @@ function aroundRealTools(spans: readonly Span[], known: Repeats): Iterable<Pair>
   return pairedByTime(tools.filter(isInferred), real, toolOf);
 }
 
-/** Pairs each of `outers` with one of `inners` that has its key and that ran within its time. None is used twice. */
+/** Pairs each outer span with an inner span that has the same key and ran during it. No span is paired twice. */
 function* pairedByTime(
   outers: readonly Span[],
   inners: readonly Span[],
@@ -124,7 +124,7 @@ function* pairedByTime(
     const left = latestFirst.get(keyOf(outer)) ?? [];
     while ((left.at(-1)?.start ?? Infinity) < outer.start - ROUNDING_SECONDS) left.pop();
     const end = outer.end + ROUNDING_SECONDS;
-    for (let back = 1; back <= MOST_CANDIDATES; back++) {
+    for (let back = 1; back <= MAX_CANDIDATES; back++) {
       const inner = left.at(-back);
       if (!inner || inner.start > end) break;
       if (inner.end > end) continue;
@@ -140,7 +140,10 @@ function hasUsage(span: Span): boolean {
   return input !== undefined || output !== undefined;
 }
 
-/** Ours wins, and else the inner one if it has the usage. Embeddings that a handler looks up are a call of their own. */
+/**
+ * Returns the duplicate of two nested model spans. Our own span is kept, or otherwise the inner one if it has the
+ * usage. An embedding call inside a chat call is a separate call.
+ */
 function repeatedModelCall(outer: Span, inner: Span): Span | undefined {
   if (isTurn(outer) !== isTurn(inner)) return undefined;
   if (isOurs(outer) && isOurs(inner)) return hasUsage(outer) ? undefined : outer;
@@ -152,7 +155,7 @@ function repeatedModelCall(outer: Span, inner: Span): Span | undefined {
 function repeatedToolCall(outer: Span, inner: Span): Span | undefined {
   if (isMcpClient(inner)) return inner;
   if (toolOf(outer) !== toolOf(inner)) return undefined;
-  // A client's span may itself repeat a tool, and the server's span must not then count in its place.
+  // The client's span may be a duplicate too, and the server's span must not be counted instead of it.
   if (isMcpClient(outer)) return inner;
   if (!isOurs(outer) || (isInferred(outer) && !isInferred(inner))) return outer;
   return !isOurs(inner) || ATTRIBUTE.mcpMethod in outer.attributes ? inner : undefined;

@@ -9,12 +9,12 @@ export interface Finding {
   where: string;
   count: number;
   wastedUsd: number | undefined;
-  /** Of the latest one that had any. */
+  /** The detail of the latest finding that had one. */
   detail: string | undefined;
 }
 
-/** A process that runs for weeks must not grow with the names that it meets. Later groups are left out. */
-const MOST_GROUPS = 10_000;
+/** Limits the memory of a long-running process. Further groups are left out. */
+const MAX_GROUPS = 10_000;
 
 export const isFinding = ({ name }: SpanEvent): boolean => name === EVENT.finding;
 
@@ -27,7 +27,7 @@ export const findingOf = ({ attributes }: SpanEvent, agent?: string): Finding =>
   detail: textIn(attributes, EVENT_ATTRIBUTE.findingDetail),
 });
 
-/** A place in the history moves on with each turn, and is one fault all the same. */
+/** Message indexes are ignored, because the same problem has a higher index on each turn. */
 export const groupKey = ({ kind, agent, where }: Finding): string =>
   JSON.stringify([kind, agent, where.replace(/^messages\[\d+\]$/, 'messages')]);
 
@@ -51,7 +51,7 @@ export class Findings {
 
   #countCalls(agent: string | undefined, count: number): void {
     const calls = this.#callsByAgent.get(agent);
-    if (calls !== undefined || this.#callsByAgent.size < MOST_GROUPS)
+    if (calls !== undefined || this.#callsByAgent.size < MAX_GROUPS)
       this.#callsByAgent.set(agent, (calls ?? 0) + count);
   }
 
@@ -61,10 +61,10 @@ export class Findings {
       group.count += finding.count;
       group.detail = finding.detail ?? group.detail;
       if (finding.wastedUsd !== undefined) group.wastedUsd = (group.wastedUsd ?? 0) + finding.wastedUsd;
-    } else if (this.#groups.size < MOST_GROUPS) this.#groups.set(groupKey(finding), finding);
+    } else if (this.#groups.size < MAX_GROUPS) this.#groups.set(groupKey(finding), finding);
   }
 
-  /** The most expensive first, each with a sentence that says what happened and one that says more. */
+  /** The most expensive first, each with a title and advice. */
   list(): (Finding & Wording)[] {
     return [...this.#groups.values()]
       .sort((a, b) => (b.wastedUsd ?? 0) - (a.wastedUsd ?? 0) || b.count - a.count)

@@ -5,7 +5,7 @@ import { traceOf } from './trace.js';
 import { isUnread } from './unread.js';
 import { usedOf } from './used-attributes.js';
 
-/** A span is counted once this many more have come. By then any other span for the same call has come too. */
+/** A span is counted after this many later spans have arrived. By then, any duplicate of it has arrived too. */
 const WAITING_SPANS = 1000;
 
 /** Adds up a run while it goes on, by the same rules as a saved run, and in bounded memory. */

@@ -14,7 +14,10 @@ export function scoreOf(span: Span): string | undefined {
   return parts.filter((part) => part !== undefined).join(' ') || undefined;
 }
 
-/** When a trace ends. A score may come days after the work that it judges, and would squeeze that into one column. */
+/**
+ * When a trace ends. Scores are ignored: one that arrives days later would squeeze the rest of the waterfall into one
+ * column.
+ */
 export function endOf(spans: readonly Span[]): number {
   const work = spans.filter((span) => !isScore(span));
   return (work.length > 0 ? work : spans).reduce((last, { end }) => Math.max(last, end), 0);

@@ -67,17 +67,17 @@ export function roleOf({ attributes }: Pick<Span, 'attributes'>): Role | undefin
   if (operation === OPERATION.agent) return 'agent';
   if (operation === OPERATION.tool) return 'tool';
   if (operation === undefined || WITHOUT_MODEL.has(operation)) return undefined;
-  // Instrumentations make up operations, for steps and tasks as well as for models.
+  // Instrumentations invent their own operation names, for steps and tasks as well as for model calls.
   return WITH_MODEL.has(operation) || isOurs({ attributes }) || ATTRIBUTE.requestModel in attributes
     ? 'model'
     : undefined;
 }
 
-/** Whether a model call is a turn of a conversation, as embeddings and images are not. */
+/** Whether a model call is a turn of a conversation. Embedding and image calls are not. */
 export const isTurn = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
   !isSideOperation(attributes[ATTRIBUTE.operation]);
 
-/** The outcome sets our span for a call apart from an SDK's own span for the same call. */
+/** Whether spanchain made the span. Only its spans have the outcome attribute. */
 export const isOurs = ({ attributes }: Pick<Span, 'attributes'>): boolean => ATTRIBUTE.outcome in attributes;
 
 /** Whether spanchain worked the span out from the requests, rather than seeing the agent or the tool run. */
@@ -88,7 +88,7 @@ export const isInferred = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
 export const isOnlyRequested = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
   attributes[ATTRIBUTE.toolRequested] === true;
 
-/** An MCP client's span repeats the tool call that it is made in, or that its server counts. */
+/** An MCP client's span duplicates the enclosing tool span, or the server's span. */
 export const isMcpClient = ({ attributes, client }: Pick<Span, 'attributes' | 'client'>): boolean =>
   client && ATTRIBUTE.mcpMethod in attributes;
 
@@ -122,7 +122,10 @@ export const agentOf = ({ attributes }: Span): string | undefined => textIn(attr
 export const toolOf = ({ attributes, name }: Pick<Span, 'attributes' | 'name'>): string =>
   textIn(attributes, ATTRIBUTE.tool) ?? name.replace(`${OPERATION.tool} `, '');
 
-/** What a model call took. A replayed one counts as it was recorded, so that runs can be compared with no key. */
+/**
+ * The tokens and the cost of a model call. A replayed one counts as it was recorded, so that runs can be compared
+ * without an API key.
+ */
 export const usageOf = ({ attributes }: Span) => ({
   input: numberIn(attributes, ATTRIBUTE.inputTokens, ATTRIBUTE.replayedInputTokens),
   output: numberIn(attributes, ATTRIBUTE.outputTokens, ATTRIBUTE.replayedOutputTokens),
@@ -132,7 +135,7 @@ export const usageOf = ({ attributes }: Span) => ({
 export const isEstimated = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
   attributes[ATTRIBUTE.usageEstimated] === true;
 
-/** Whether a model call was left, or broke, after the provider had begun to answer and before it had said how much. */
+/** Whether a model call was cancelled or failed after the answer had started, but before the usage was reported. */
 export function isCutShort({ attributes }: Pick<Span, 'attributes'>): boolean {
   if ((attributes[ATTRIBUTE.outcome] ?? 'ok') === 'ok' || ATTRIBUTE.finishReasons in attributes) return false;
   if (isEstimated({ attributes })) return false;

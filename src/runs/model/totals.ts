@@ -8,16 +8,16 @@ const plus = (sum: number | undefined, value: number | undefined) => (value === 
 /** These may be billed by the search, the character or the second. */
 const MAY_HAVE_NO_TOKENS = new Set<unknown>(['rerank', 'speech', 'transcription']);
 
-/** What some calls did and spent. A sum is undefined, not 0, until something is known of it. */
+/** The counts, tokens and cost of a set of calls. A sum is undefined, not 0, until a call reports a value for it. */
 export class Totals {
   modelCalls = 0;
   toolCalls = 0;
-  /** Those of the tool calls that the model asked for and never got a result of. */
+  /** Tool calls that the model requested but never received a result for. */
   requestedToolCalls = 0;
   /** Model calls that spanchain's cache answered. */
   cachedCalls = 0;
   replayedCalls = 0;
-  /** Model, tool and unread calls that failed. An agent may get over those, or fail without one. */
+  /** Model, tool and unread calls that failed. An agent may recover from these, or fail without any of them. */
   errors = 0;
   failedAgentRuns = 0;
   retries = 0;
@@ -26,12 +26,12 @@ export class Totals {
   inputTokens: number | undefined;
   outputTokens: number | undefined;
   cacheReadTokens: number | undefined;
-  /** Of the calls that were paid for, and of replayed ones as they were recorded. */
+  /** The cost of the calls that were paid for, plus the recorded cost of replayed calls. */
   costUsd: number | undefined;
   spentUsd: number | undefined;
   replayedUsd: number | undefined;
   savedUsd: number | undefined;
-  /** What the calls from cache would have taken. */
+  /** The tokens that the cached calls would have used. */
   savedInputTokens: number | undefined;
   savedOutputTokens: number | undefined;
   cachedCallsWithoutCost = 0;
@@ -47,7 +47,7 @@ export class Totals {
   streamWithoutUsage = false;
   #billedInputTokens = 0;
 
-  /** The share of input that the provider read from its prompt cache. A recording does not tell. */
+  /** The share of input that the provider read from its prompt cache. Replayed calls do not report it. */
   get cachedShare(): number | undefined {
     if (this.cacheReadTokens === undefined || this.#billedInputTokens === 0) return undefined;
     return this.cacheReadTokens / this.#billedInputTokens;
@@ -58,7 +58,7 @@ export class Totals {
     return this.tokensArePartial || this.unpricedCalls + this.partlyPricedCalls > 0;
   }
 
-  /** Whether the calls may have taken more than `inputTokens` and `outputTokens`. */
+  /** Whether the calls may have used more than `inputTokens` and `outputTokens`. */
   get tokensArePartial(): boolean {
     return this.lacksCalls || this.callsWithoutUsage + this.cutShortCalls > 0;
   }
@@ -68,7 +68,10 @@ export class Totals {
     return this.lacksSpans || this.unread.billable > 0;
   }
 
-  /** What the calls would have cost and taken with no cache. Runs are compared by this, so a warm cache hides nothing. */
+  /**
+   * The cost and the tokens that the calls would have had without a cache. Runs are compared by this, so a warm cache
+   * hides nothing.
+   */
   get withoutCache(): { usd: number | undefined; input: number | undefined; output: number | undefined } {
     return {
       usd: plus(this.costUsd, this.savedUsd),

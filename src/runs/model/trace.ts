@@ -17,7 +17,7 @@ export interface Trace {
 /** Nests the spans of one trace and lists its calls, repeats included. It names the agent on those that lack one. */
 export function traceOf(spans: Span[]): Trace {
   spans.sort((a, b) => a.start - b.start);
-  breakCircles(spans);
+  breakCycles(spans);
   const roots = buildSpanTree(spans, (span) => span);
   const calls: Call[] = [];
   const nearest = new Map<Span | undefined, Call | undefined>();
@@ -48,8 +48,8 @@ function flagAgents(around: Call | undefined): void {
   for (let call = around; call && !call.span.hasUnreadCalls; call = call.around) call.span.hasUnreadCalls = true;
 }
 
-/** Spans that are their own ancestors would hang from no root, and go uncounted. */
-function breakCircles(spans: readonly Span[]): void {
+/** Spans in a cycle of parents would have no root, so they would not be counted. */
+function breakCycles(spans: readonly Span[]): void {
   const byId = new Map<string | undefined, Span>(spans.map((span) => [span.spanId, span]));
   const reachedFrom = new Map<Span, Span>();
   for (const first of spans) {
@@ -62,7 +62,7 @@ function breakCircles(spans: readonly Span[]): void {
   }
 }
 
-/** The trace with each call in it once. The children of a span that is left out move up to its parent, and no root may be left. */
+/** Removes duplicate spans from the trace. Their children move up to the parent. The result may have no roots. */
 export function withoutRepeats(trace: Trace, repeats: Repeats): Trace {
   const calls = trace.calls.filter(({ span }) => !repeats.has(span));
   if (calls.length === trace.calls.length) return trace;

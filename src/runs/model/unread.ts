@@ -4,9 +4,9 @@ import { numberIn, type Span, textIn } from './span.js';
 
 type Named = Pick<Span, 'name' | 'attributes'>;
 
-/** A process that runs for weeks must not grow with the routes that it meets. Calls to later ones are only counted. */
-const MOST_ROUTES = 1000;
-const MOST_NAMED = 3;
+/** Limits the memory of a long-running process. Calls to further routes are counted but not listed. */
+const MAX_ROUTES = 1000;
+const MAX_NAMED = 3;
 
 /** Whether the span is a request that may be billed and that no wire format reads. */
 export const isUnread = ({ attributes }: Pick<Span, 'attributes'>): boolean => attributes[ATTRIBUTE.unread] === true;
@@ -24,14 +24,14 @@ function routeOf({ name, attributes }: Named): string {
 export interface UnreadRoute {
   route: string;
   calls: number;
-  /** Those of the calls that got a 4xx or 5xx status. */
+  /** How many of the calls got a 4xx or 5xx status. */
   refused: number;
 }
 
 /** Unread calls, by host and route. */
 export class UnreadCalls {
   count = 0;
-  /** Those that the server did not refuse, and that may therefore have cost money. */
+  /** The calls that the server did not refuse, which may therefore have cost money. */
   billable = 0;
   readonly #routes = new Map<string, UnreadRoute>();
 
@@ -42,7 +42,7 @@ export class UnreadCalls {
     const known = this.#routes.get(route) ?? { route, calls: 0, refused: 0 };
     known.calls++;
     if (!mayBeBilled(span)) known.refused++;
-    if (this.#routes.size < MOST_ROUTES) this.#routes.set(route, known);
+    if (this.#routes.size < MAX_ROUTES) this.#routes.set(route, known);
   }
 
   merge(other: UnreadCalls): void {
@@ -52,7 +52,7 @@ export class UnreadCalls {
       const known = this.#routes.get(route) ?? { route, calls: 0, refused: 0 };
       known.calls += calls;
       known.refused += refused;
-      if (this.#routes.size < MOST_ROUTES) this.#routes.set(route, known);
+      if (this.#routes.size < MAX_ROUTES) this.#routes.set(route, known);
     }
   }
 
@@ -65,7 +65,7 @@ export class UnreadCalls {
   describeBillable(): string | undefined {
     if (this.billable === 0) return undefined;
     const routes = this.routes().flatMap(({ route, calls, refused }) => (calls > refused ? route : []));
-    const more = routes.length > MOST_NAMED ? ` and ${whole(routes.length - MOST_NAMED)} more` : '';
-    return `${counted(this.billable, 'unread call')} to ${routes.slice(0, MOST_NAMED).join(', ')}${more}`;
+    const more = routes.length > MAX_NAMED ? ` and ${whole(routes.length - MAX_NAMED)} more` : '';
+    return `${counted(this.billable, 'unread call')} to ${routes.slice(0, MAX_NAMED).join(', ')}${more}`;
   }
 }

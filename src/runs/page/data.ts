@@ -47,7 +47,7 @@ export interface Tile {
 }
 
 export interface PageFinding {
-  /** The notes of its spans have the same. */
+  /** Equals `finding` in the notes of its spans. */
   key: string;
   title: string;
   advice?: string;
@@ -58,7 +58,7 @@ export interface CostRow {
   name: string;
   calls: number;
   tokens: number;
-  /** Of the run's cost. */
+  /** Its share of the run's cost. */
   share: number;
   cost: string;
 }
@@ -91,7 +91,7 @@ export interface PageSpan {
   firstChunk?: number;
   running?: boolean;
   failed?: boolean;
-  /** A middleware or an attempt that failed. The call may have got over it. */
+  /** A middleware or an attempt that failed. The call may still have succeeded. */
   failedAttempt?: boolean;
   cancelled?: boolean;
   /** Whether it is a chat call, and is not another span's call reported a second time. */
@@ -128,7 +128,7 @@ export interface PageContext {
 
 export interface PageNote {
   tone: Tone | 'finding';
-  /** A word or two for the span's row. Of one finding in a trace, only the first has it. */
+  /** A word or two for the span's row. If a finding repeats in a trace, only its first note has a badge. */
   badge?: string;
   /** The key of its finding. */
   finding?: string;

@@ -9,15 +9,15 @@ export interface RunInfo {
   title: string;
   /** Sentences for the top of the page, such as how many traces were dropped. */
   notices?: readonly string[];
-  /** Whether the run is still going. It has then not stopped early, though it has no end. */
+  /** Whether the run is still going. If so, a missing end does not mean that it stopped early. */
   running?: boolean;
 }
 
-const MOST_LISTED = 100;
-const MOST_SERVICES = 3;
+const MAX_LISTED = 100;
+const MAX_SERVICES = 3;
 
 const listed = <Item, Row>(items: Item[], rowOf: (item: Item) => Row): Listed<Row> => ({
-  rows: items.slice(0, MOST_LISTED).map(rowOf),
+  rows: items.slice(0, MAX_LISTED).map(rowOf),
   count: items.length,
 });
 
@@ -26,7 +26,7 @@ export function overviewOf(run: RunTotals, { title, notices = [], running = fals
   const reasons = partialReasons(run).filter((reason) => !(running && reason.startsWith('did not finish')));
   return {
     title,
-    services: [...services].slice(0, MOST_SERVICES),
+    services: [...services].slice(0, MAX_SERVICES),
     start: run.traces[0]?.start ?? 0,
     seconds: secondsOf(run),
     spanCount: spanCountOf(run),

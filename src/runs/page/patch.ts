@@ -1,4 +1,4 @@
-/** A list, told by how it differs from an earlier one. A pair stands for a stretch of the earlier list. */
+/** A list, encoded as its differences from an earlier one. A pair stands for a range of the earlier list. */
 export type Patch<Item> = (Item | Stretch)[];
 
 type Stretch = [from: number, count: number];

@@ -22,7 +22,10 @@ import { patchOf } from './patch.js';
 import { findingKeyOf, type Place, pageSpanOf, toMicrosecond } from './spans.js';
 import type { Texts } from './texts.js';
 
-/** The spans that a page has of one trace, in its order, each with all else that it was made from. */
+/**
+ * The spans of one trace that a page has been sent, in order. `madeFrom` holds the other inputs of each, to detect
+ * changes.
+ */
 export type SentSpans = Map<Span, { sent: PageSpan; madeFrom: string }>;
 
 export const pageSpansIn = (spans: SentSpans): PageSpan[] => Array.from(spans.values(), ({ sent }) => sent);
@@ -89,7 +92,7 @@ export function pageTraceOf(
   return [summary, spans];
 }
 
-/** In a server every root is the same HTTP span, so an agent or a call says more. */
+/** In a server, all root spans have the same HTTP name, so an agent or a call names the trace better. */
 const mainSpanOf = ({ calls, roots }: Trace): Span | undefined =>
   (calls.find(({ span }) => roleOf(span) === 'agent') ?? calls[0] ?? roots[0])?.span;
 
@@ -98,7 +101,7 @@ function nameOf(span: Span): string {
   return (role && agentOf(span)) ?? (role === 'tool' ? toolOf(span) : role && modelOf(span)) ?? span.name;
 }
 
-/** A call that a tool makes is no turn of the agent's conversation, and an agent within another has its own. */
+/** Calls made by a tool, and those of a nested agent, get a chart of their own. */
 function contextIn({ span, around, agentRun }: Call, trace: Trace): PageContext | undefined {
   const { input } = usageOf(span);
   if (!input) return undefined;

@@ -30,7 +30,7 @@ const OPERATIONS = Object.entries({
   },
 }).map(([key, operations]) => [key, new Map<unknown, string>(Object.entries(operations))] as const);
 
-/** Their names, and those of older GenAI conventions, for each of ours. */
+/** For each of our attributes, its names in those libraries and in older GenAI conventions. */
 const OTHER_NAMES = {
   model: Object.entries({
     [ATTRIBUTE.provider]: ['gen_ai.system', 'llm.provider', 'llm.system', 'ai.model.provider'],

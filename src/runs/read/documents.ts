@@ -4,25 +4,25 @@ import { StringDecoder } from 'node:string_decoder';
 /** What is wrong with a file, as words that follow its name. */
 export class FileProblem extends Error {}
 
-const MOST_FILE_BYTES = 2e9;
-/** V8's strings end soon after this. */
-const MOST_DOCUMENT_CHARACTERS = 5e8;
+const MAX_FILE_BYTES = 2e9;
+/** V8's maximum string length is a little above this. */
+const MAX_DOCUMENT_CHARACTERS = 5e8;
 
 /**
- * Hands over each JSON document of a file, whether it takes a line or is indented over many.
- * Gives the number of the first line that was cut short, if any was.
+ * Calls `onDocument` with each JSON document of a file, whether it takes a line or is indented over many.
+ * Returns the number of the first line that was cut short, if any was.
  */
 export async function readDocuments(
   path: string,
   onDocument: (document: unknown, line: number) => void,
 ): Promise<number | undefined> {
-  if (statSync(path).size > MOST_FILE_BYTES) throw new FileProblem('is above the limit of 2 GB');
+  if (statSync(path).size > MAX_FILE_BYTES) throw new FileProblem('is above the limit of 2 GB');
   const documents = new DocumentStream(onDocument);
   for await (const bytes of createReadStream(path, { highWaterMark: 1 << 20 })) documents.write(bytes);
   return documents.end();
 }
 
-/** Takes a file's bytes in order, and hands over each JSON document as soon as it is whole. */
+/** Takes a file's bytes in order, and reports each JSON document as soon as it is whole. */
 export class DocumentStream {
   readonly #documents: Documents;
   #decoder: { write(bytes: Buffer): string } | undefined;
@@ -135,7 +135,7 @@ class Documents {
   }
 
   checkSize(more: number): void {
-    if ((this.#open?.characters ?? 0) + more <= MOST_DOCUMENT_CHARACTERS) return;
+    if ((this.#open?.characters ?? 0) + more <= MAX_DOCUMENT_CHARACTERS) return;
     throw new FileProblem(`has a document above the limit of 500 MB, at line ${this.#open?.line ?? this.#line + 1}`);
   }
 
@@ -160,7 +160,7 @@ class Documents {
 
 function notJson(first: number, last = first): FileProblem {
   const lines = first === last ? `line ${first} is` : `lines ${first} to ${last} are`;
-  return new FileProblem(`is no saved run: ${lines} not JSON in UTF-8`);
+  return new FileProblem(`is not a saved run: ${lines} not JSON in UTF-8`);
 }
 
 /** How many more brackets the line opens than it closes. A JSON string never goes past its line. */

@@ -1,4 +1,4 @@
-/* Reads JSON that anybody may have written. */
+/* Reads untrusted JSON. */
 import type { Values } from '../model/span.js';
 
 export const isObject = (value: unknown): value is Values =>

@@ -22,14 +22,14 @@ export interface ReadOptions {
 }
 
 /** These keep a run within Node's default heap, and a page within what a browser opens. */
-const MOST_SPANS = 1_000_000;
-const MOST_WHOLE_SPANS = 100_000;
-const MOST_WHOLE_CHARACTERS = 3e8;
+const MAX_SPANS = 1_000_000;
+const MAX_WHOLE_SPANS = 100_000;
+const MAX_WHOLE_CHARACTERS = 3e8;
 
 /** Reads OTLP JSON or Jaeger's JSON. Throws a `FileProblem` if the file is neither. */
 export async function readRun(path: string, options: ReadOptions): Promise<Run> {
   const traces = new Map<string, Map<string, Span>>();
-  const mostSpans = options.whole ? MOST_WHOLE_SPANS : MOST_SPANS;
+  const mostSpans = options.whole ? MAX_WHOLE_SPANS : MAX_SPANS;
   const log = new RunLog();
   const check = new CompletenessCheck();
   let count = 0;
@@ -39,7 +39,7 @@ export async function readRun(path: string, options: ReadOptions): Promise<Run> 
   const isKnown = ({ traceId, spanId }: Span) => traces.get(traceId)?.has(spanId);
   const addCharacters = (more: number) => {
     characters += more;
-    if (characters > MOST_WHOLE_CHARACTERS) throw tooMuch('300 MB of attributes and content', options);
+    if (characters > MAX_WHOLE_CHARACTERS) throw tooMuch('300 MB of attributes and content', options);
   };
   const keep = (span: Span) => {
     if (!isWanted(span)) return;

@@ -29,7 +29,7 @@ export class SpanReader {
   readonly #price: Pricer;
   readonly #contents: ContentReader | undefined;
 
-  /** `price` is for the model calls of other instrumentations. Without `contents`, content is passed over. */
+  /** `price` is for the model calls of other instrumentations. Without `contents`, content is skipped. */
   constructor(listener: SpanListener, price: Pricer, contents?: ContentReader) {
     this.#listener = listener;
     this.#price = price;
@@ -71,7 +71,7 @@ export class SpanReader {
       throw new FileProblem(`is damaged: a span at line ${line} lacks its ids or its times`);
     }
     const { attributes } = span;
-    // With one of the two counts unreadable, the other would pass for the call's whole usage.
+    // With one of the two counts unreadable, the other would be mistaken for the call's whole usage.
     const bad = isOurs(span) && TOKENS.find((key) => key in attributes && numberIn(attributes, key) === undefined);
     if (bad) throw new FileProblem(`is damaged: ${bad} at line ${line} is not a number`);
 
@@ -106,5 +106,5 @@ function spansIn(document: unknown, line: number): Span[] {
   if ('traceID' in fields && 'spans' in fields) return jaegerSpans(fields);
   // The Collector may write its other signals to the same file, and writes an empty export as {}.
   if (isObject(document) && Object.keys(document).every((key) => /^resource(Metrics|Logs)$/.test(key))) return [];
-  throw new FileProblem(`is no saved run: line ${line} is neither OTLP JSON nor Jaeger's JSON`);
+  throw new FileProblem(`is not a saved run: line ${line} is neither OTLP JSON nor Jaeger's JSON`);
 }

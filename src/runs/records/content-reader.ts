@@ -6,9 +6,9 @@ import { textOf } from '../read/fields.js';
 
 const RANGES = /^(\d+(-\d+)?(,|$))*$/;
 /** No request has this many messages, and a damaged range must not fill the memory. */
-const MOST_ITEMS = 1_000_000;
-/** The tables of processes that have ended are not used again, and go first. */
-const MOST_CHARACTERS = 3e8;
+const MAX_ITEMS = 1_000_000;
+/** Limits all tables together. Those of ended processes are no longer used, so they are evicted first. */
+const MAX_CHARACTERS = 3e8;
 
 interface Table {
   number: unknown;
@@ -29,7 +29,7 @@ export interface ReadContent {
 export class ContentReader {
   readonly #tables: LRUCache<string, Table>;
 
-  constructor(mostCharacters = MOST_CHARACTERS) {
+  constructor(mostCharacters = MAX_CHARACTERS) {
     const sizeCalculation = ({ characters }: Table) => Math.min(characters + 1000, mostCharacters);
     this.#tables = new LRUCache({ maxSize: mostCharacters, sizeCalculation });
   }
@@ -81,7 +81,7 @@ function numbersIn(ranges: unknown): number[] | undefined {
   const numbers: number[] = [];
   for (const range of ranges.split(',').filter(Boolean)) {
     const [first = 0, last = first] = range.split('-').map(Number);
-    if (last < first || numbers.length + last - first > MOST_ITEMS || !Number.isSafeInteger(last)) return undefined;
+    if (last < first || numbers.length + last - first > MAX_ITEMS || !Number.isSafeInteger(last)) return undefined;
     for (let number = first; number <= last; number++) numbers.push(number);
   }
   return numbers;

@@ -14,7 +14,7 @@ export const CONTENT_SCOPE = 'spanchain.content';
 
 /** A shorter string takes little more room than the number that would stand for it. */
 const SHORTEST_TEXT = 128;
-/** Past either, a new table is begun, so that neither the app nor the viewer has to remember everything. */
+/** Above either limit a new table is started, so that neither the app nor the viewer has to remember everything. */
 const TABLE_CHARACTERS = 32e6;
 const TABLE_ENTRIES = 200_000;
 

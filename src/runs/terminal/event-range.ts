@@ -2,11 +2,16 @@ import { MIDDLEWARE_SPAN } from '../../telemetry/names.js';
 import { type EventRange, isChainSpan, type Span, type SpanEvent } from '../model/span.js';
 import type { SpanNode } from '../model/span-tree.js';
 
-/** The SDK rounds a span's start down to the millisecond, so times that are closer than this tell no order. */
+/**
+ * The SDK rounds a span's start down to the millisecond, so the order of times that are closer than this is unknown.
+ */
 export const CLOCK_ERROR_SECONDS = 0.002;
 const LONGEST_CHAIN = 50;
 
-/** Where a span lies among the events of its call. A live span has counted them, and for a saved one the times tell. */
+/**
+ * Where a span lies among the events of its call. A live span records this. For a saved span it is worked out from the
+ * times.
+ */
 export function eventRangeOf(node: SpanNode<Span>, events: readonly SpanEvent[]): EventRange {
   const { eventRange, start, end } = node.span;
   if (eventRange) return eventRange;

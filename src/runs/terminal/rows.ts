@@ -6,7 +6,7 @@ import { isChainSpan, roleOf, type Span, type SpanEvent } from '../model/span.js
 import type { SpanNode } from '../model/span-tree.js';
 import type { Trace } from '../model/trace.js';
 import { isUnread } from '../model/unread.js';
-import { endingNote, eventNote, firstChunkOf, inferenceMark, isToldByEnding, type Note } from '../notes.js';
+import { endingNote, eventNote, firstChunkOf, inferenceMark, isShownByEnding, type Note } from '../notes.js';
 import { figuresWith, type Spend, spendsOf } from '../spend.js';
 import { CLOCK_ERROR_SECONDS, eventRangeOf } from './event-range.js';
 import { MOST_COLUMNS, type Style } from './text.js';
@@ -23,7 +23,7 @@ type NumberedNote = Note & { index: number };
 interface Child {
   node: SpanNode<Span>;
   start: number;
-  /** All events of the call that the span is a link of, and those of them that happened during it. */
+  /** All events of the call that this middleware span belongs to, and those that happened during the span. */
   callEvents: readonly SpanEvent[];
   handed: NumberedNote[];
 }
@@ -45,7 +45,7 @@ export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
       continue;
     }
     rows.push(spanRow(item.node.span, branch, spends?.get(item.node.span)));
-    const inside = happenings(item).concat(endingNote(item.node.span) ?? []);
+    const inside = childrenAndNotes(item).concat(endingNote(item.node.span) ?? []);
     const visible = indent.slice(-MOST_COLUMNS);
     for (const [index, each] of inside.reverse().entries()) {
       const [twig, trunk] = index === 0 ? ['└ ', '  '] : ['├ ', '│ '];
@@ -56,9 +56,9 @@ export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
 }
 
 /** A call's events are handed down to the middleware that was running: a retry then stands between its two attempts. */
-function happenings({ node: { span, children }, callEvents, handed }: Child): (Note | Child)[] {
+function childrenAndNotes({ node: { span, children }, callEvents, handed }: Child): (Note | Child)[] {
   const own = span.events.flatMap((event, index) =>
-    isToldByEnding(span, event) ? [] : { ...eventNote(event), index },
+    isShownByEnding(span, event) ? [] : { ...eventNote(event), index },
   );
   const [left, unplaced, events] = isChainSpan(span) ? [[...handed], own, callEvents] : [own, [], span.events];
   const takeUntil = (count: number) => left.splice(0, left.filter(({ index }) => index < count).length);

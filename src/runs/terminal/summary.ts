@@ -5,8 +5,8 @@ import type { Summary } from '../model/summary.js';
 import type { Totals } from '../model/totals.js';
 import { folded, padded, type Screen, type Style, widthOf, wrapped } from './text.js';
 
-const MOST_FINDINGS = 10;
-const MOST_UNREAD_ROUTES = 20;
+const MAX_FINDINGS = 10;
+const MAX_UNREAD_ROUTES = 20;
 const INDENT = ' '.repeat(10);
 
 /** The totals, the findings and the last call's context. None if there was no call of any kind. */
@@ -71,18 +71,18 @@ function totalLines(totals: Totals, screen: Screen): string[] {
 
 function unreadLines({ unread }: Totals, { columns, paint }: Screen): string[] {
   const routes = unread.routes();
-  const lines = routes.slice(0, MOST_UNREAD_ROUTES).flatMap(({ route, calls, refused }) => {
+  const lines = routes.slice(0, MAX_UNREAD_ROUTES).flatMap(({ route, calls, refused }) => {
     const text = `${counted(calls, 'call')} to ${route}${refused > 0 ? `, ${whole(refused)} refused` : ''}`;
     return folded(text, columns - INDENT.length, '').map((line) => INDENT + paint('yellow', line));
   });
-  const more = routes.length - MOST_UNREAD_ROUTES;
+  const more = routes.length - MAX_UNREAD_ROUTES;
   return more > 0 ? [...lines, `${INDENT}and ${counted(more, 'more route')}`] : lines;
 }
 
 function findingLines({ findings }: Summary, { columns, paint }: Screen): string[] {
   const all = findings.list();
   if (all.length === 0) return [];
-  const listed = all.slice(0, MOST_FINDINGS).map((each) => ({ ...each, waste: costText(each.wastedUsd, false) }));
+  const listed = all.slice(0, MAX_FINDINGS).map((each) => ({ ...each, waste: costText(each.wastedUsd, false) }));
   const heading = listed.some(({ waste }) => waste) ? 'wasted' : '';
   const wasteWidth = 2 + Math.max(heading.length, ...listed.map(({ waste }) => waste.length));
   const titles = listed.map(({ title }) => folded(title, columns - wasteWidth, '  '));

@@ -17,7 +17,7 @@ const NARROW = /^[ -~·…→≥✗]*$/;
 
 export const widthOf = (text: string): number => (NARROW.test(text) ? text.length : stringWidth(text));
 
-/** Anybody's text, made safe for a terminal and cut to `width` columns. */
+/** Untrusted text, made safe for a terminal and cut to `width` columns. */
 export function fit(text: string, width: number): string {
   const safe = printable(firstCharacters(text, MOST_COLUMNS * 2));
   if (widthOf(safe) <= width) return safe;
@@ -48,7 +48,7 @@ function filled(parts: string[], joint: string, columns: number, indent: string)
 export const wrapped = (parts: string[], { columns, paint }: Screen, indent = ''): string[] =>
   filled(parts, paint('dim', ' · '), columns, indent);
 
-/** Anybody's sentence, made safe for a terminal and broken between its words. */
+/** An untrusted sentence, made safe for a terminal and broken between its words. */
 export function folded(text: string, columns: number, indent: string): string[] {
   const words = fit(text, MOST_COLUMNS * 2 - 1).match(/[^ ]+/g) ?? [];
   const fitted = words.map((word) => fit(word, columns - indent.length));

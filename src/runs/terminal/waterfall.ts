@@ -7,7 +7,7 @@ import { fit, padded, type Screen, widthOf } from './text.js';
 
 const GAP = '  ';
 const LEAST = { name: 24, kind: 5, bar: 10 };
-/** From the most wanted to the first that a narrow screen loses. */
+/** In order of importance. A narrow screen drops the last ones first. */
 const FIGURES = ['time', 'tokens', 'cost'] as const;
 
 interface Layout {
@@ -31,7 +31,7 @@ export function waterfall(trace: Trace, screen: Screen): string[] {
   const figures = (of: (key: Layout['figures'][number]['key']) => string) =>
     layout.figures.map(({ key, width }) => GAP + of(key).padStart(width)).join('');
 
-  // A whole id can be pasted into a trace viewer, and so can the start of one be searched for in a log.
+  // The full id can be pasted into a trace viewer. A shortened one is still enough to search a log.
   const title = `trace ${layout.name >= 'trace '.length + traceId.length ? traceId : traceId.slice(0, 8)}`;
   const axis = `0${duration(length).padStart(layout.bar - 1)}`;
   const header = paint('dim', padded(fit(title, layout.name), layout.name) + figures((key) => key) + GAP + axis);
@@ -49,7 +49,7 @@ export function waterfall(trace: Trace, screen: Screen): string[] {
   return [header, ...lines];
 }
 
-/** In `execute_tool get_weather` the second word says more, so the first gives way. */
+/** In `execute_tool get_weather` the second word matters more, so the first is shortened first. */
 function fitName(name: string, width: number): string {
   const [, kind, rest] = /^([a-z_]{6,20})( .*)$/s.exec(name) ?? [];
   if (!kind || !rest) return fit(name, width);

@@ -16,8 +16,8 @@ import {
 } from './prompt.js';
 import type { Change, Content, Message, Part, Turn } from './types.js';
 
-/** Past this many edits an exact alignment takes long, and messages are paired by likeness alone. */
-const MOST_EDITS = 100;
+/** Above this many edits an exact alignment is slow, so messages are paired by similarity only. */
+const MAX_EDITS = 100;
 /** How far ahead a removed message is looked for among the inserted ones. */
 const LOOK_AHEAD = 20;
 
@@ -81,7 +81,7 @@ function changesOf(subject: Change['subject'], pairs: Pair[], prompt: Prompt, ea
 
 const texts = new WeakMap<Message, string>();
 
-/** A message that is edited on every turn would else be copied each time. */
+/** A message that is edited on every turn would otherwise be copied each time. */
 function textOf(message: Message): string {
   const text = texts.get(message) ?? messageText(message);
   texts.set(message, text);
@@ -120,7 +120,7 @@ const alignByPlace = (before: Placed[], after: Placed[]): Pair[] =>
 /** `isHistory` says that `after` holds no new message, so that one in the place of another is an edit of it. */
 function align(before: Placed[], after: Placed[], keyOf: (message: Message) => number, isHistory: boolean): Pair[] {
   const keysOf = (list: Placed[]) => list.map(({ message }) => keyOf(message));
-  const runs = diffArrays(keysOf(before), keysOf(after), { maxEditLength: MOST_EDITS });
+  const runs = diffArrays(keysOf(before), keysOf(after), { maxEditLength: MAX_EDITS });
   if (!runs) return alignGreedily(before, after, keyOf, isHistory);
   const pairs: Pair[][] = [];
   let [from, to, matchedFrom, matchedTo] = [0, 0, 0, 0];

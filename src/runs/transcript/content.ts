@@ -21,12 +21,12 @@ export class ContentReader {
   readonly #spans = new WeakMap<Span, Content>();
 
   read(span: Span): Content {
-    const content = this.#spans.get(span) ?? this.#readAnew(span);
+    const content = this.#spans.get(span) ?? this.#readUncached(span);
     this.#spans.set(span, content);
     return content;
   }
 
-  #readAnew(span: Span): Content {
+  #readUncached(span: Span): Content {
     const content = span.content ?? attributeContent(span);
     if (roleOf(span) === 'tool') return toolCallContent(span, content);
 

@@ -1,7 +1,7 @@
 import { diffWordsWithSpace } from 'diff';
 
-/** Past this many edits a diff takes long and tells little, and one text simply replaces the other. */
-const MOST_EDITS = 300;
+/** Above this many edits a diff is slow and hard to read, so the whole text is shown as replaced. */
+const MAX_EDITS = 300;
 
 export interface Segment {
   type: 'same' | 'removed' | 'added';
@@ -23,7 +23,7 @@ export function commonEnds(before: string, after: string): { start: number; end:
 export function highlight(before: string, after: string): Segment[] {
   const { start, end } = commonEnds(before, after);
   const [was, is] = [before.slice(start, before.length - end), after.slice(start, after.length - end)];
-  const words = was && is ? diffWordsWithSpace(was, is, { maxEditLength: MOST_EDITS }) : undefined;
+  const words = was && is ? diffWordsWithSpace(was, is, { maxEditLength: MAX_EDITS }) : undefined;
   const middle: Segment[] = words?.map(({ value, added, removed }) => ({
     type: added ? 'added' : removed ? 'removed' : 'same',
     text: value,

@@ -32,7 +32,7 @@ function* tokensOf(json: string): Generator<[token: string, start: number]> {
   }
 }
 
-/** An array's items, or an object's keys and values in turn. Of a text that breaks off, those before the break. */
+/** An array's items, or an object's keys and values in turn. If the text is truncated, only those before the cut. */
 function childrenOf(json: string): JsonText[] {
   const children: JsonText[] = [];
   let [depth, from] = [0, 0];

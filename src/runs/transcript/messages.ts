@@ -30,7 +30,7 @@ export function messageOf(json: JsonText, defaultRole: string): Message {
   return stopped ? { role, parts, stopped } : { role, parts };
 }
 
-/** Undefined for an answer that came to its own end. */
+/** Undefined for an answer that ended normally. */
 export function stoppedBy(reason: string | undefined): string | undefined {
   if (!reason || /^(?:stop|end_turn|stop_sequence|completed?|tool[_-](?:calls?|use)|function_call)$/i.test(reason)) {
     return undefined;

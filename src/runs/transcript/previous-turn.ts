@@ -57,7 +57,7 @@ export class Conversations {
     return this.#index.get(key) ?? [];
   }
 
-  /** A hash for each start of the conversation. A collision only adds a candidate. */
+  /** A hash for each prefix of the conversation. A collision only adds a candidate. */
   #prefixHashes({ turn, conversation }: Prompt<Turn>): number[] {
     let hash = 0;
     return conversation.map((index) => {

@@ -9,7 +9,7 @@ import { interrupted, SpanReader } from '../../runs/read/span-reader.js';
 import { ContentReader } from '../../runs/records/content-reader.js';
 import { LogEvents } from './log-events.js';
 import { RunTotalsCache } from './run-totals-cache.js';
-import { MOST_CHARACTERS, MOST_SPANS, TraceStore } from './trace-store.js';
+import { MAX_CHARACTERS, MAX_SPANS, TraceStore } from './trace-store.js';
 
 export interface Snapshot {
   run: RunTotals;
@@ -39,7 +39,7 @@ export class LiveRun {
   readonly #check = new CompletenessCheck();
   readonly #logEvents = new LogEvents();
   readonly #reader: SpanReader;
-  /** A process in a container seems gone from here, so these spans may still end. */
+  /** Spans shown as cancelled. They may still end, since a process in a container only seems to be gone. */
   readonly #interrupted = new WeakSet<Span>();
   #problem: string | undefined;
   #cutLine: number | undefined;
@@ -84,7 +84,7 @@ export class LiveRun {
     this.#cutLine = line;
   }
 
-  /** Those that have not said that they ended, and no longer exist. Their last lines may not have been read yet. */
+  /** The processes that no longer exist but wrote no end record. Their last lines may not have been read yet. */
   goneProcesses(): string[] {
     return this.#log.runningWriters().flatMap(({ id, pid }) => (isAlive(pid) ? [] : id));
   }
@@ -112,7 +112,7 @@ export class LiveRun {
     const completeness = this.#check.result(this.#log, this.#cutLine);
     if (this.#problem) completeness.gaps.push('could not be read to its end');
     const { droppedCount } = this.#store;
-    const dropped = `The viewer has dropped ${counted(droppedCount, 'old trace')} to stay within ${whole(MOST_SPANS)} spans and ${MOST_CHARACTERS / 1e6} MB. The totals are for the traces that are left.`;
+    const dropped = `The viewer has dropped ${counted(droppedCount, 'old trace')} to stay within ${whole(MAX_SPANS)} spans and ${MAX_CHARACTERS / 1e6} MB. The totals are for the traces that are left.`;
     const notices = [droppedCount > 0 && dropped, this.#problem].filter((notice) => typeof notice === 'string');
     const running = this.#log.runningWriters().length > 0 && completeness.finished !== false;
     return {

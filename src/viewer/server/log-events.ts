@@ -5,16 +5,16 @@ import { numberOf, objectOf, objectsIn, textOf } from '../../runs/read/fields.js
 import { plainValue, valuesOf } from '../../runs/read/otlp.js';
 import { isContentEvent } from '../../runs/transcript/attribute-content.js';
 
-const MOST_WAITING_CHARACTERS = 5e7;
+const MAX_WAITING_CHARACTERS = 5e7;
 
 /** Holds those records until their span comes, and then makes them its events. */
 export class LogEvents {
   readonly #waiting = new LRUCache<string, { events: SpanEvent[]; characters: number }>({
-    maxSize: MOST_WAITING_CHARACTERS,
+    maxSize: MAX_WAITING_CHARACTERS,
     sizeCalculation: ({ characters }) => characters,
   });
 
-  /** Gives the spans that the export request has messages for. */
+  /** Returns the spans that the export request has messages for. */
   read(request: unknown): Pick<Span, 'traceId' | 'spanId'>[] {
     const records = objectsIn(objectOf(request).resourceLogs)
       .flatMap(({ scopeLogs }) => objectsIn(scopeLogs))

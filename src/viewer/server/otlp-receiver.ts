@@ -8,7 +8,7 @@ import { decodeRequest, encodeRefusal } from './otlp-protobuf.js';
 
 export const OTLP_ROUTE = /^\/v1\/(traces|logs|metrics)\/?$/;
 
-const MOST_BYTES = 64 * 1024 * 1024;
+const MAX_BYTES = 64 * 1024 * 1024;
 const JSON_TYPE = 'application/json';
 const PROTOBUF_TYPE = 'application/x-protobuf';
 
@@ -45,23 +45,23 @@ export async function receiveOtlp(signal: string, request: IncomingMessage, resp
 
 function reasonOf(error: unknown): string {
   if (!(error instanceof FileProblem)) return `The request is not OTLP: ${errorMessage(error)}`;
-  return `The request ${error.message.replace('is no saved run: line 1 ', '').replace(' at line 1', '')}.`;
+  return `The request ${error.message.replace('is not a saved run: line 1 ', '').replace(' at line 1', '')}.`;
 }
 
 async function bodyOf(request: IncomingMessage): Promise<Buffer> {
   const encoding = request.headers['content-encoding']?.trim().toLowerCase() || 'identity';
   if (encoding !== 'gzip' && encoding !== 'identity') throw new Refusal(415, 'Send the body as it is, or with gzip.');
-  if (Number(request.headers['content-length']) > MOST_BYTES) throw tooLarge();
+  if (Number(request.headers['content-length']) > MAX_BYTES) throw tooLarge();
   const chunks: Buffer[] = [];
   let length = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     length += chunk.length;
-    if (length > MOST_BYTES) throw tooLarge();
+    if (length > MAX_BYTES) throw tooLarge();
     chunks.push(chunk);
   }
   const body = Buffer.concat(chunks);
   if (encoding !== 'gzip') return body;
-  return promisify(gunzip)(body, { maxOutputLength: MOST_BYTES }).catch((error: NodeJS.ErrnoException) => {
+  return promisify(gunzip)(body, { maxOutputLength: MAX_BYTES }).catch((error: NodeJS.ErrnoException) => {
     throw error.code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge() : error;
   });
 }

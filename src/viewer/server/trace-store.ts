@@ -2,8 +2,8 @@ import { LRUCache } from 'lru-cache';
 import { charactersIn, type Span } from '../../runs/model/span.js';
 import { type Trace, traceOf } from '../../runs/model/trace.js';
 
-export const MOST_SPANS = 100_000;
-export const MOST_CHARACTERS = 3e8;
+export const MAX_SPANS = 100_000;
+export const MAX_CHARACTERS = 3e8;
 /** What a span takes besides its attributes, and what a list of content takes for each item. */
 const SPAN_OVERHEAD = 500;
 const ITEM_OVERHEAD = 8;
@@ -16,14 +16,14 @@ interface StoredTrace {
   built: Trace | undefined;
 }
 
-/** Holds traces within limits. Past one, the trace that has been quiet for longest is dropped. */
+/** Holds traces within the limits. Above a limit, the least recently updated trace is dropped. */
 export class TraceStore {
   /** In the order of their last changes. */
   readonly #traces = new Map<string, StoredTrace>();
   /** How many traces refer to each item of content. */
   readonly #items = new Map<string, number>();
-  /** A late span must not bring a part of its trace back, which would pass for the whole. */
-  readonly #droppedIds = new LRUCache<string, true>({ max: MOST_SPANS });
+  /** Late spans of dropped traces are ignored, because a partial trace would look complete. */
+  readonly #droppedIds = new LRUCache<string, true>({ max: MAX_SPANS });
   #spanCount = 0;
   #characters = 0;
   #droppedCount = 0;
@@ -85,7 +85,7 @@ export class TraceStore {
   }
 
   get #hasRoom(): boolean {
-    return this.#spanCount <= MOST_SPANS && this.#characters <= MOST_CHARACTERS;
+    return this.#spanCount <= MAX_SPANS && this.#characters <= MAX_CHARACTERS;
   }
 
   #drop(traceId: string, { spans, items }: StoredTrace): void {

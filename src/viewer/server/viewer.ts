@@ -10,8 +10,8 @@ import { isFromOwnSite } from './own-site.js';
 import { PageConnection } from './page-connection.js';
 
 const POLL_MILLISECONDS = 150;
-/** Each has its own record of what it has been sent. A browser opens at most six. */
-const MOST_PAGES = 16;
+/** Each connected page takes memory on the server. One browser opens at most six connections. */
+const MAX_PAGES = 16;
 
 const HEADERS = {
   'cache-control': 'no-store',
@@ -39,7 +39,7 @@ export class Viewer {
     return this.#runs.every((run) => run.isEmpty);
   }
 
-  /** Gives the address of the page. */
+  /** Returns the address of the page. */
   async listen(port: number): Promise<string> {
     await once(this.#server.listen(port, '127.0.0.1'), 'listening');
     this.#schedule(POLL_MILLISECONDS);
@@ -63,7 +63,7 @@ export class Viewer {
     return runs.length > 0 && this.#received.isEmpty ? runs : [...runs, this.#received];
   }
 
-  /** A large run is added up less often, so that the viewer never takes more than half of a core from the app. */
+  /** Slow updates are sent less often, so that the viewer never takes more than half of a core from the app. */
   #schedule(milliseconds: number): void {
     this.#timer = setTimeout(async () => {
       await this.poll();
@@ -92,8 +92,8 @@ export class Viewer {
       say(404, 'The page is at /, and OTLP is accepted with POST at /v1/traces.');
     } else if (path === '/') {
       response.writeHead(200, { 'content-type': 'text/html; charset=utf-8' }).end(this.#html);
-    } else if (this.#pages.size >= MOST_PAGES) {
-      say(503, `The viewer is open in ${MOST_PAGES} pages already.`);
+    } else if (this.#pages.size >= MAX_PAGES) {
+      say(503, `The viewer is open in ${MAX_PAGES} pages already.`);
     } else {
       const page = new PageConnection(response);
       this.#pages.add(page);

@@ -9,7 +9,7 @@ import { isAllowed } from '../../other-libraries/allowed-attributes.js';
 
 const ABOUT_MACHINE =
   /^(host\.(name|id|ip|mac)|net\.host\.(name|ip)|os\.description|process\.(owner|user|real_user|saved_user|command|executable|working_directory|title))/;
-/** Content is the evidence, and stays as it was sent. */
+/** Captured content is needed for debugging, so it is not changed. */
 const CONTENT = new Set<string>([...Object.values(CONTENT_ATTRIBUTES), ATTRIBUTE.promptTexts]);
 /** The folders of a file that a stack trace names, outside the app's own folder and the home folder. */
 const FOLDERS_IN_FRAME = /(?<=\(|at (?:async )?)(?:file:\/\/)?(?:\/|[A-Za-z]:\\)[^\n()]*[\\/](?=[^\\/\n]+:\d+)/g;

@@ -6,7 +6,7 @@ interface Exchange {
   response: ServerResponse;
 }
 
-/** A GET whose reply has begun is a feed of events, which stays open for as long as the server runs. */
+/** A GET whose response has started is treated as an event stream, which stays open for as long as the server runs. */
 const isUnanswered = ({ request, response }: Exchange) =>
   !response.writableEnded && !response.destroyed && !(request.method === 'GET' && response.headersSent);
 

@@ -19,8 +19,8 @@ export interface PromptComparison {
   doubt: string | undefined;
 }
 
-/** A prompt is tried against this many others. */
-const MOST_CANDIDATES = 100;
+/** A prompt is compared with at most this many others. */
+const MAX_CANDIDATES = 100;
 const NOTHING: SavedPrompt = new Map();
 
 export function diffPrompts(before: Run, after: Run, names: Record<'before' | 'after', AgentName>): PromptComparison {
@@ -57,8 +57,8 @@ function diffsOf(agent: string | undefined, before: Prompts, after: Prompts): Pr
   const [gone, come] = [sorted(before, after), sorted(after, before)];
   const pairs = gone
     .flatMap((was, index) => {
-      const from = Math.max(0, Math.min(index - MOST_CANDIDATES / 2, come.length - MOST_CANDIDATES));
-      return come.slice(from, from + MOST_CANDIDATES).map((is) => ({ was, is, distance: distanceOf(was, is) }));
+      const from = Math.max(0, Math.min(index - MAX_CANDIDATES / 2, come.length - MAX_CANDIDATES));
+      return come.slice(from, from + MAX_CANDIDATES).map((is) => ({ was, is, distance: distanceOf(was, is) }));
     })
     .sort((a, b) => a.distance - b.distance);
   const paired = new Set<SavedPrompt>();
@@ -68,7 +68,7 @@ function diffsOf(agent: string | undefined, before: Prompts, after: Prompts): Pr
     paired.add(was).add(is);
     diffs.push({ agent, prompt: 'changed', changes: changesOf(was, is) });
   }
-  const [old, now] = [sorted(before).slice(0, MOST_CANDIDATES), sorted(after).slice(0, MOST_CANDIDATES)];
+  const [old, now] = [sorted(before).slice(0, MAX_CANDIDATES), sorted(after).slice(0, MAX_CANDIDATES)];
   for (const is of come) {
     if (!paired.has(is)) diffs.push({ agent, prompt: 'added', changes: changesOf(nearest(is, old), is) });
   }

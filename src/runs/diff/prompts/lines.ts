@@ -25,7 +25,7 @@ export function promptLines(diffs: readonly PromptDiff[]): PromptLine[] {
     const total = counts.length > 1 ? ` (${tokens(counts.reduce((sum, count) => sum + count))})` : '';
     return [{ mark: '@', text: `${agent ?? 'no agent'}${PROMPT_NOTES[prompt]}${total}` }, ...changes.flatMap(linesOf)];
   });
-  // Text gives way first, so that as many changes as possible are named.
+  // Changed text is left out first, so that as many changes as possible are named.
   let room = MOST.lines - all.filter(isName).length;
   const shown = all.filter((line) => isName(line) || room-- > 0).slice(0, MOST.lines);
   return [...shown, ...moreLine(all.length - shown.length)];

@@ -1,8 +1,8 @@
 import { diffArrays } from 'diff';
 
 const CONTEXT_LINES = 2;
-/** Past this many edits a diff takes long and tells nothing, and one text simply replaces the other. */
-const MOST_EDITS = 1000;
+/** Above this many edits a diff is slow and hard to read, so the whole text is shown as replaced. */
+const MAX_EDITS = 1000;
 const LONGEST_LINE = 72;
 
 /**
@@ -19,7 +19,7 @@ function linesOf(text: string): string[] {
 export function textDiff(before: string, after: string): string[] {
   if (before === after) return [];
   const [was, is] = [linesOf(before), linesOf(after)];
-  const changes = diffArrays(was, is, { maxEditLength: MOST_EDITS }) ?? [
+  const changes = diffArrays(was, is, { maxEditLength: MAX_EDITS }) ?? [
     { value: was, added: false, removed: true },
     { value: is, added: true, removed: false },
   ];

@@ -1,4 +1,4 @@
-/* A listing as text. Each line of a user's text stands behind a bar, so that none can pass for a heading. */
+/* A listing as text. Each line of a user's text starts with a bar, so that it cannot be mistaken for a heading. */
 import { printable } from '../../../core/util/text.js';
 import { counted } from '../../format.js';
 import { fit, type Screen, widthOf } from '../../terminal/text.js';
@@ -11,7 +11,7 @@ const BAR = '    │ ';
 const TAB_COLUMNS = 8;
 
 export interface Printer extends Screen {
-  /** On a terminal, which would else start the rest of a long line in the column of the headings. */
+  /** Whether to wrap long lines. A terminal would otherwise continue them in the headings' column. */
   wraps: boolean;
 }
 

@@ -8,7 +8,7 @@ import { type Label, labelText } from './labels.js';
 import type { ListedTurn } from './listed-turns.js';
 
 /** In characters. Coding agents often cut a command's output at 30,000. */
-const MOST_OUTPUT = 24_000;
+const MAX_OUTPUT = 24_000;
 const IN_A_RANGE: Limits = { part: 400, entry: 4000 };
 const IN_ONE_TURN: Limits = { part: 2000, entry: 8000 };
 const IN_ONE_MESSAGE: Limits = { part: 16_000, entry: 16_000 };
@@ -95,7 +95,7 @@ function shorten({ edit, ...entry }: Entry, turn: string, limits: Limits, view: 
     from === undefined || !entry.message ? undefined : view.commandForMessage(turn, entry.message, from);
   if (!edit) {
     const { parts, rest } = clip(entry.parts, limits, offset);
-    // These two list less than `--message` does, so its offsets are other ones.
+    // These two list less than `--message` does, so their offsets do not apply to it.
     const isAbridged = limits !== IN_ONE_MESSAGE && (entry.role === 'tools' || entry.role === 'tool run');
     return { ...entry, parts, more: more(rest !== undefined && isAbridged ? 0 : rest) };
   }
@@ -127,7 +127,7 @@ export function listingOf(selected: readonly ListedTurn[], view: View): Listing 
   const limits = view.unlimited ? UNLIMITED : selected.length > 1 ? IN_A_RANGE : IN_ONE_TURN;
   const turns: ShownTurn[] = [];
   const seen = new Map<string, ShownEntry['sameAs']>();
-  let room = view.unlimited ? Infinity : MOST_OUTPUT;
+  let room = view.unlimited ? Infinity : MAX_OUTPUT;
   for (const listed of selected) {
     const shown = headOf(listed);
     const headSize = view.sizeOf(shown);

@@ -7,7 +7,7 @@ import { labelText } from './labels.js';
 import type { ListedTurn } from './listed-turns.js';
 import type { View } from './listing.js';
 
-const MOST_MATCHES = 40;
+const MAX_MATCHES = 40;
 const CONTEXT = 60;
 const LONGEST_SHOWN_MATCH = 100;
 
@@ -32,14 +32,14 @@ export interface SearchResult {
 export function search(selected: readonly ListedTurn[], text: string, view: View): SearchResult {
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&'), 'giu');
   const result: SearchResult = { total: 0, matches: [], incompleteTurns: 0 };
-  const most = view.unlimited ? Infinity : MOST_MATCHES;
+  const most = view.unlimited ? Infinity : MAX_MATCHES;
   const searchedTools = new Set<string>();
   for (const listed of selected) {
     const entries = view.wholePrompt ? promptEntries(listed, true) : newEntries(listed, true);
     const lacksText = entries.some(({ parts }) => parts.some(({ type, isCut }) => type === 'gap' || isCut));
     if (lacksText || !hasContent(listed.turn)) result.incompleteTurns++;
     for (const entry of entries) {
-      // Each conversation offers its tools anew, and they are reported once.
+      // Every conversation sends the tools again, but a match in them is reported only once.
       const tools = entry.role === 'tools' && !entry.change && entry.parts.map((part) => part.text).join();
       if (tools && searchedTools.size === searchedTools.add(tools).size) continue;
       for (const match of matchesIn(listed, entry, pattern)) {

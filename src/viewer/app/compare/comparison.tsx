@@ -10,7 +10,7 @@ import { CopyButton } from '../ui/copy.js';
 import { classes } from '../ui/format.js';
 import { LongList } from '../ui/long-list.js';
 import { isSame, type Pair, pairsOf } from './entries.js';
-import { firstSides, sidesOnOffer } from './sides.js';
+import { availableSides, firstSides } from './sides.js';
 
 const SIDE_NAMES = ['Before', 'After'];
 
@@ -25,7 +25,7 @@ export function Comparison() {
   const scroller = useRef<HTMLElement>(null);
   useEffect(() => scroller.current?.focus(), []);
 
-  const offered = sidesOnOffer(keys);
+  const offered = availableSides(keys);
   const sides = SIDE_NAMES.map((_, at) => offered.find(({ key }) => key === keys[at]));
   const [left = [], right = []] = sides.map((side) => side?.turns());
   const turns = Array.from({ length: Math.max(left.length, right.length) }, (_, at): Turns => [left[at], right[at]]);

@@ -1,4 +1,4 @@
-/* Sets what is new in one turn against what is new in another. */
+/* Compares what is new in one turn with what is new in another. */
 import { diffArrays } from 'diff';
 import { highlight } from '../../../runs/transcript/highlight.js';
 import { indentJson } from '../../../runs/transcript/json-text.js';
@@ -14,8 +14,8 @@ interface Entry {
 
 export type Pair = [before: Entry | undefined, after: Entry | undefined];
 
-/** Past this many edits an alignment takes long, and entries are paired by their labels alone. */
-const MOST_EDITS = 200;
+/** Above this many edits an alignment is slow, so entries are paired by their labels only. */
+const MAX_EDITS = 200;
 
 /** The ids of calls are left out, since they differ in every run. */
 function textOf({ parts, stopped }: Message): string {
@@ -62,7 +62,7 @@ export function pairsOf(left: SpanNode | undefined, right: SpanNode | undefined,
   // If only one of the two starts a conversation, both are shown whole, or all its history would look like a difference.
   const isWhole = isFirst || [left, right].some((node) => node && !readTurn(node).turn.previous);
   const [before, after] = [entriesOf(left, isWhole), entriesOf(right, isWhole)];
-  const runs = diffArrays(before, after, { comparator: (a, b) => isSame([a, b]), maxEditLength: MOST_EDITS });
+  const runs = diffArrays(before, after, { comparator: (a, b) => isSame([a, b]), maxEditLength: MAX_EDITS });
   const pairs: Pair[] = [];
   let [removed, added]: [Entry[], Entry[]] = runs ? [[], []] : [before, after];
   const pairByLabel = () => {

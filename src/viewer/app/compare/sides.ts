@@ -16,8 +16,8 @@ export interface Side {
   turns(): SpanNode[];
 }
 
-/** Of each run, this many of the newest traces are offered, and the selected one. */
-const MOST_OFFERED = 100;
+/** The menu lists this many of the newest traces of each run, plus the selected one. */
+const MAX_OFFERED = 100;
 
 const tracesWithTurns = ({ traces }: RunData) => traces.filter(({ nodes }) => nodes.some(({ span }) => span.isTurn));
 
@@ -53,12 +53,12 @@ const traceSide = (trace: Trace): Side => ({
   turns: () => trace.run.derived(allTurns).filter((node) => node.trace === trace),
 });
 
-/** `chosen` stay on offer, however old they get. */
-export function sidesOnOffer(chosen: readonly string[]): Side[] {
+/** The sides in `chosen` are always listed, however old they are. */
+export function availableSides(chosen: readonly string[]): Side[] {
   const traces = candidates.value.flatMap((run) =>
     run
       .derived(tracesWithTurns)
-      .filter((trace, at, all) => at >= all.length - MOST_OFFERED || chosen.includes(traceKey(trace))),
+      .filter((trace, at, all) => at >= all.length - MAX_OFFERED || chosen.includes(traceKey(trace))),
   );
   return [...(candidates.value.length > 1 ? candidates.value.map(runSide) : []), ...traces.toReversed().map(traceSide)];
 }

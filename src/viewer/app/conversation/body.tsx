@@ -11,14 +11,14 @@ import { Markdown } from './markdown.js';
 export const showsSource = signal(false);
 
 /** Longer JSON is not coloured, which would take an element for each value. */
-const MOST_COLOURED = 20_000;
+const MAX_COLOURED = 20_000;
 const JSON_TOKEN = /("(?:[^"\\]|\\.)*(?:":?|$)|[\w.+-]+)/;
 
 const lookOf = (token: string) => (!token.startsWith('"') ? 'literal' : token.endsWith('":') ? 'key' : 'string');
 
 function drawJson(json: string) {
   const coloured = (piece: string, at: number) => (at % 2 === 1 ? <span class={lookOf(piece)}>{piece}</span> : piece);
-  const isPlain = json.length > MOST_COLOURED || hasMatch(json);
+  const isPlain = json.length > MAX_COLOURED || hasMatch(json);
   return <pre class="json">{isPlain ? <Highlighted text={json} /> : json.split(JSON_TOKEN).map(coloured)}</pre>;
 }
 

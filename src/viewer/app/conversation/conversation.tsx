@@ -11,7 +11,7 @@ const TURN_PIXELS = 320;
 function open(node: SpanNode): void {
   chosenTab.value = 'Turn';
   select(node, 'jump');
-  // The button goes with the conversation.
+  // The click removes the conversation, and this button with it.
   document.getElementById('panel')?.focus();
 }
 

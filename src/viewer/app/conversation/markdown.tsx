@@ -5,7 +5,7 @@ import { useMemo } from 'preact/hooks';
 import { CopyButton } from '../ui/copy.js';
 
 /** The lexer takes time that grows with the square of some texts' length. */
-const MOST_CHARACTERS = 20_000;
+const MAX_CHARACTERS = 20_000;
 /** Deeper nesting is shown as it was written. */
 const DEEPEST = 16;
 const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
@@ -23,7 +23,7 @@ export function Markdown({ text }: { text: string }) {
 
 function lexed(text: string): Token[] | undefined {
   try {
-    return text.length > MOST_CHARACTERS ? undefined : new Lexer({ gfm: true }).lex(text);
+    return text.length > MAX_CHARACTERS ? undefined : new Lexer({ gfm: true }).lex(text);
   } catch {
     // Thousands of nested quotes overflow the stack.
     return undefined;

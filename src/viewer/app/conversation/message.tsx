@@ -7,7 +7,7 @@ import { classes } from '../ui/format.js';
 import { Highlighted } from '../ui/highlight.js';
 import { Body } from './body.js';
 
-/** Of the arguments that are repeated above a result. The call itself has them all. */
+/** Limits the arguments that are repeated above a result. The call itself shows them in full. */
 const SHORT_ARGUMENTS = 200;
 
 interface Props {

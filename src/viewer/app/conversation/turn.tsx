@@ -16,7 +16,10 @@ const VERBS = { edited: 'changed', removed: 'was removed', inserted: 'was added'
 
 const isMatch = ({ parts }: Message) => parts.some(({ text, name = '' }) => hasMatch(text) || hasMatch(name));
 
-/** What a turn changed in the earlier text, what is new in it, and its answer. `alone` adds a way to the history. */
+/**
+ * What a turn changed in the earlier text, what is new in it, and its answer. `alone` adds a button that shows the
+ * history.
+ */
 export function TurnView({ node, alone = false }: { node: SpanNode; alone?: boolean }) {
   const { turn, since, changes } = readTurn(node);
   const [wasOpened, setOpened] = useState<boolean>();

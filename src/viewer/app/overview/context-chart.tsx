@@ -8,10 +8,10 @@ import { turnLabelOf } from '../state/turns.js';
 import { classes, length } from '../ui/format.js';
 import { roving } from '../ui/roving.js';
 
-/** Of a longer conversation, turns at even distances are drawn. */
+/** For a longer conversation, only evenly spaced turns are drawn. */
 const MOST_COLUMNS = 80;
 /** Up to this many columns have room for their figures. */
-const MOST_LABELLED = 8;
+const MAX_LABELLED = 8;
 
 type Column = PageContext & { node: SpanNode };
 
@@ -76,7 +76,7 @@ export function ContextChart() {
                   key={at}
                   column={column}
                   top={top}
-                  labelled={count <= MOST_LABELLED}
+                  labelled={count <= MAX_LABELLED}
                   isStop={at === Math.max(current, 0)}
                 />
               ),

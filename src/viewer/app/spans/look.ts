@@ -2,7 +2,7 @@ import { duration } from '../../../runs/format.js';
 import type { PageSpan } from '../../../runs/page/data.js';
 import { classes, dotted } from '../ui/format.js';
 
-/** In `execute_tool get_weather` the colour tells the first word. */
+/** Drops the operation from a name such as `execute_tool get_weather`, since the row's colour shows it. */
 export const shortName = ({ name, kind }: PageSpan): string =>
   kind === 'other' || kind === 'chain' ? name : name.replace(/^(invoke_agent|execute_tool|chat|generate_content) /, '');
 

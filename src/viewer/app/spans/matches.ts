@@ -42,7 +42,7 @@ function finderFor(run: RunData, word: string): (node: SpanNode) => TabName | 'r
   const hasValue = (text: string) =>
     has(text) && (word.length >= LONG_PART || text === word || !DIGITS_BY_CHANCE.test(text));
   const inValue = remembered((id) => hasValue(run.text(id < 0 ? ~id : id)));
-  // The names of attributes are passed over: nearly every span has the same.
+  // Attribute names are not searched: nearly every span has the same.
   const inValues = (list: Attributes) => list.some((id, at) => at % 2 === 1 && inValue(id));
   const inMessage = remembered((id) => run.parsed<Message>(id).parts.some(({ name, text }) => has(name) || has(text)));
   const inTool = remembered((id) => Object.values(run.parsed<Tool>(id)).some(has));

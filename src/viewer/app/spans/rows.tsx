@@ -8,9 +8,9 @@ import { lookOf, shortName } from './look.js';
 import { moveTo } from './moves.js';
 import { heightOf, type Row, toggle } from './outline.js';
 
-const MOST_INDENTS = 10;
+const MAX_INDENTS = 10;
 /** More would crowd out the name. The rest are counted, and named in the details. */
-const MOST_BADGES = 2;
+const MAX_BADGES = 2;
 const MARK_TITLES = {
   inferred: 'Worked out from the requests to the model',
   requested: 'The model asked for this tool, and no request carried its result',
@@ -28,7 +28,7 @@ export function TreeRow({ row, isCursor }: { row: Row; isCursor: boolean }) {
     <div
       id={isCursor ? 'cursor' : undefined}
       class={classes('row', node ? lookOf(node.span) : 'heading', row.faint && 'faint')}
-      style={{ top: `${row.top}px`, height: `${heightOf(row)}px`, '--depth': Math.min(row.depth, MOST_INDENTS) }}
+      style={{ top: `${row.top}px`, height: `${heightOf(row)}px`, '--depth': Math.min(row.depth, MAX_INDENTS) }}
       role="treeitem"
       aria-level={row.depth + 2}
       aria-selected={isCursor}
@@ -90,7 +90,7 @@ function SpanCells({ node }: { node: SpanNode }) {
   const { span, trace } = node;
   const { firstChunk = 0, running } = span;
   const badges = badgesOf(span);
-  const hidden = badges.slice(MOST_BADGES).map(({ badge }) => badge);
+  const hidden = badges.slice(MAX_BADGES).map(({ badge }) => badge);
   const turn = turnNumberOf(node);
   const seconds = running ? Math.max(span.seconds, trace.start + trace.seconds - span.start) : span.seconds;
   const waiting = Math.min(Math.max(firstChunk, 0), seconds);
@@ -112,7 +112,7 @@ function SpanCells({ node }: { node: SpanNode }) {
         <span class="name" title={span.name}>
           <Highlighted text={shortName(span)} />
         </span>
-        {badges.slice(0, MOST_BADGES).map(({ badge, tone, text }) => (
+        {badges.slice(0, MAX_BADGES).map(({ badge, tone, text }) => (
           <span key={badge} class={`badge ${tone}`} title={text}>
             {badge}
           </span>

@@ -1,4 +1,4 @@
-/* Spells out what the page's data has as ids. */
+/* Resolves the ids in the page's data to their texts. */
 import type { Attributes, IdList, PageSpan } from '../../../runs/page/data.js';
 import type { Content } from '../../../runs/transcript/types.js';
 import { allNodes, type RunData, type SpanNode } from './run-data.js';

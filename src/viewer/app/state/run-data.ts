@@ -16,7 +16,7 @@ export interface SpanNode {
 }
 
 /** With more traces than this, they start folded. */
-const MOST_OPEN_TRACES = 20;
+const MAX_OPEN_TRACES = 20;
 
 /** What the updates of one run add up to. */
 export class RunData {
@@ -49,7 +49,7 @@ export class RunData {
     }
     const added = update.traces.filter(({ id }) => !known.has(id));
     for (const trace of update.traces) this.#traces.set(trace.id, this.#traceOf(trace));
-    if (this.#traces.size > MOST_OPEN_TRACES) for (const { id } of added) this.folded.add(id);
+    if (this.#traces.size > MAX_OPEN_TRACES) for (const { id } of added) this.folded.add(id);
     this.traces = [...this.#traces.values()].sort((a, b) => a.start - b.start);
     this.overview = update.overview;
     this.#derived.clear();

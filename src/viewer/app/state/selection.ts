@@ -9,7 +9,10 @@ export interface Selection {
   traceId?: string;
   /** Whether the waterfall's cursor is on the heading of the span's trace. */
   onHeading?: boolean;
-  /** How the reader got here. A step by key is no entry in the browser's history, and only a jump unfolds rows. */
+  /**
+   * How the user made the selection. A step by key adds no entry to the browser's history, and only a jump unfolds
+   * rows.
+   */
   by: 'step' | 'click' | 'jump' | 'address';
   /** Whether the details open on the first change to the prompt. */
   atChange?: boolean;
