@@ -64,7 +64,7 @@ test.concurrent('doctor says what is seen of each AI package, and what line is m
 });
 
 test.concurrent('it knows every package in the tables of providers and frameworks', async (context) => {
-  const named = ['providers.md', 'frameworks.md'].flatMap((page) => {
+  const named = ['reference/providers.md', 'guides/frameworks.md'].flatMap((page) => {
     const [table] = /^\| (Client|Framework) \|.*\n(\|.*\n)+/m.exec(readFileSync(join(ROOT, 'docs', page), 'utf8'));
     const firstCells = table.split('\n').map((row) => row.split('|')[1] ?? '');
     return [...firstCells.join().matchAll(/`([^`]+)`/g)].map(([, name]) => name);

@@ -5,9 +5,9 @@ import { expect, test } from 'vitest';
 import { ASK, servers } from '../node/apps.js';
 import { PRELOAD, ROOT, runNode, script } from '../support/run-node.js';
 
-/** The first TypeScript block under a heading of the manual, as JavaScript. */
-function sample(page, heading) {
-  const text = readFileSync(join(ROOT, 'docs', page), 'utf8');
+/** The first TypeScript block under a heading of the guide to writing middleware, as JavaScript. */
+function sample(heading) {
+  const text = readFileSync(join(ROOT, 'docs/guides/writing-middleware.md'), 'utf8');
   const [, code] = /```ts(.+?)```/s.exec(text.slice(text.indexOf(`# ${heading}\n`)));
   return transformSync(code, { loader: 'ts' }).code;
 }
@@ -22,7 +22,7 @@ test.concurrent('a header is added to every request', async (context) => {
     await client.chat.completions.create(request);
     await client.chat.completions.stream(request).done();
     await client.embeddings.create({ model: 'e', input: 'Hi' });`;
-  await run(env, sample('middleware.md', 'Add a header to every request'), calls);
+  await run(env, sample('Add a header to every request'), calls);
   expect(provider.requests.map(({ headers }) => headers['x-tenant'])).toEqual(['acme', 'acme', 'acme']);
 });
 
@@ -31,12 +31,7 @@ test.concurrent("the provider's request id is read", async (context) => {
     { text: 'Hello', headers: { 'x-request-id': 'req_1' } },
     { error: { status: 500 }, headers: { 'x-request-id': 'req_2' } },
   ]);
-  const { stdout } = await run(
-    env,
-    sample('middleware.md', "Read the provider's request id"),
-    ASK,
-    'await ask(); await ask();',
-  );
+  const { stdout } = await run(env, sample('Only watch calls'), ASK, 'await ask(); await ask();');
   expect(stdout).toBe('ok req_1\nerror req_2\n');
 });
 
@@ -49,7 +44,7 @@ test.concurrent('a format of your own gets spans and cost', async (context) => {
     const body = JSON.stringify({ engine: 'acme-1', live });
     await (await fetch('${provider.url}/v2/generate', { method: 'POST', body })).text();
   }`;
-  await run(env, sample('providers.md', 'A format of your own'), calls);
+  await run(env, sample('Teach spanchain another API'), calls);
   expect(receiver.spans.map(({ name }) => name)).toEqual(['chat acme-1', 'chat acme-1']);
   expect(receiver.total('spanchain.cost')).toBe(6);
 });

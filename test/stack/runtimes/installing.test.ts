@@ -36,7 +36,7 @@ async function resolve(manager, ...groups) {
 }
 
 describe.each(['npm', 'pnpm'])('%s', (manager) => {
-  const names = [...new Set([...supported('providers.md'), ...supported('frameworks.md')])];
+  const names = [...new Set([...supported('reference/providers.md'), ...supported('guides/frameworks.md')])];
   const [major, minor] = process.versions.node.split('.').map(Number);
   const takesSdk3 = major > 22 || (major === 22 && minor >= 15);
   /** Mistral's optional peers are of SDK 2, and npm cannot move SDK 3 out of their way. */
