@@ -1,5 +1,5 @@
 /*
- * Prints the figures of docs/viewer.md: `npm run build && node scripts/viewer/measure.js [otlp] [file] [page] [turns]`.
+ * Prints the figures of docs/guides/viewer.md: `npm run build && node scripts/viewer/measure.js [otlp] [file] [page] [turns]`.
  * It needs Linux and Chromium. The large runs are copies of a real one, each with its own ids, times and texts.
  */
 import { execFile, spawn } from 'node:child_process';
@@ -99,6 +99,7 @@ async function live(page, files, add) {
     const [url] = /http\S+/.exec(await once(viewer.stdout, 'data'));
     const [many, one] = [await record(SMALL_RUN), await record({ ...SMALL_RUN, RUNS: 1 })];
     for (let copy = 0; copy < COPIES; copy++) await add(many, copy, url);
+    // A file is read in the background, which must not count as the page's load time.
     await page.goto(url);
     await page.locator('#about', { hasText: '100,000 spans' }).waitFor();
     await page.goto('about:blank');

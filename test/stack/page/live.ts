@@ -3,8 +3,8 @@ import { runOf } from '../../../src/runs/model/run.js';
 import { walk } from '../../../src/runs/model/span-tree.js';
 import { PageFeed } from '../../../src/runs/page/feed.js';
 import { livePage } from '../../../src/runs/page/page.js';
-import { saved } from '../../runs/files.js';
-import { asHtml, runIn, serve, visit } from './browser.js';
+import { finding, saved } from '../../runs/files.js';
+import { asHtml, runIn, screen, serve, visit } from './browser.js';
 import { filler, orders } from './conversations.js';
 
 /** A stand-in for the viewer's server, with which a test decides exactly what each update holds. */
@@ -35,6 +35,24 @@ async function feeding(trees, options?) {
 }
 
 export function liveTests() {
+  test.for([
+    ['opens by itself', false],
+    ['leaves a chart that is in use', true],
+  ])('the first finding of a live run %s', async ([, usesChart]) => {
+    const more = (at) => ({ events: at > 0 ? [finding('prompt_cache_miss', 'system', 0.01)] : [] });
+    const { page, texts, traces, show, openOnPhone } = await feeding([orders(2, { more })]);
+    await show([traces[0].slice(0, 2)]);
+    if (usesChart) {
+      await openOnPhone('Context');
+      await page.locator('.column').click();
+    }
+    await show(traces);
+    const byItself = screen.size === 'phone' ? [] : [expect.stringMatching(/^Findings/)];
+    expect(await texts('#insights [aria-selected=true]')).toEqual(
+      usesChart ? [expect.stringMatching(/^Context/)] : byItself,
+    );
+  });
+
   test('the live page starts empty, draws what is running, and catches up after a lost connection', async () => {
     const { page, texts, traces, show, hangUp, rows } = await feeding([orders(2)]);
     expect(await texts('#empty pre')).toEqual([

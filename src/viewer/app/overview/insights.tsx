@@ -1,5 +1,4 @@
 import { signal } from '@preact/signals';
-import { useState } from 'preact/hooks';
 import { counted, short, whole } from '../../../runs/format.js';
 import type { CostRow, Listed, Overview, PageFinding } from '../../../runs/page/data.js';
 import { allNodes } from '../state/run-data.js';
@@ -17,8 +16,6 @@ const chosen = signal<Name | 'none' | undefined>(matchMedia('(max-width: 860px)'
 
 /** The pane below the waterfall. Pressing the open tab closes it. */
 export function Insights({ findings, agents, models }: Overview) {
-  // The first tab is picked once, so that a finding that arrives later does not take the chart's place.
-  const [first] = useState<Name>(findings.count ? 'Findings' : 'Context');
   const tabs = [
     ...(findings.count ? [{ name: 'Findings' as const, count: findings.count }] : []),
     { name: 'Context' as const },
@@ -27,15 +24,19 @@ export function Insights({ findings, agents, models }: Overview) {
   const open =
     chosen.value === 'none'
       ? undefined
-      : (tabs.find(({ name }) => name === (chosen.value ?? first))?.name ?? 'Context');
+      : (tabs.find(({ name }) => name === (chosen.value ?? 'Findings'))?.name ?? 'Context');
   const choose = (name: Name) => {
     chosen.value = name === open ? 'none' : name;
+  };
+  // The first finding of a live run takes the chart's place, unless the user has been using the chart.
+  const keepOpen = () => {
+    chosen.value = open;
   };
   return (
     <section id="insights" aria-label="Findings, context and cost">
       <Tabs label="Summaries" tabs={tabs} open={open} choose={choose} />
       {open && (
-        <div role="tabpanel" aria-label={open}>
+        <div role="tabpanel" aria-label={open} onFocusIn={keepOpen}>
           {open === 'Findings' && <Findings {...findings} />}
           {open === 'Context' && <ContextChart />}
           {open === 'Cost' && (
