@@ -17,7 +17,7 @@ import { writePage } from './write-page.js';
 
 const HELP = `Usage: spanchain show <file> [options]
 
-Draws a saved run: its traces, summary and findings. The file is from
+Prints a saved run: its traces, summary and findings. The file is from
 spanchain run --save, the Collector's file exporter or Jaeger's Download JSON.
 
 Options:

@@ -4,7 +4,10 @@ import { isEstimated, numberIn, roleOf, type Span, usageOf } from './model/span.
 import type { Totals } from './model/totals.js';
 import { isUnread, mayBeBilled } from './model/unread.js';
 
-/** What goes before a figure that is a lower bound, an estimate, or both: an estimate may be too high. */
+/**
+ * The prefix for a figure that is a lower bound, an estimate, or both. Both are shown because an estimate may be too
+ * high.
+ */
 export const markOf = (partial: boolean, estimated = false): string => (partial ? '≥' : '') + (estimated ? '~' : '');
 
 export const costText = (usd: number | undefined, partial: boolean, estimated = false): string =>

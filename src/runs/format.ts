@@ -22,7 +22,7 @@ export const dollars = (usd: number): string =>
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${whole(count)} ${count === 1 ? one : many}`;
 
-/** Whole percents, but never 0% for a little, nor 100% for nearly all. */
+/** A rounded percentage, but never 0% for a small share or 100% for nearly all. */
 export function percent(share: number): string {
   if (share > 0 && share < 0.005) return '<1%';
   return share >= 0.995 && share < 1 ? '>99%' : `${Math.round(share * 100)}%`;

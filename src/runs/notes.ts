@@ -84,7 +84,9 @@ export function endingNote(span: Span): Note | undefined {
   return { tone: 'red', text: `✗ ${text || 'error'}`, start };
 }
 
-/** When a stream's first chunk came. That time counts from the last request, which left when the last wait was over. */
+/**
+ * When a stream's first chunk arrived. The attribute counts from the last request, which was sent after the last wait.
+ */
 export function firstChunkOf(span: Span): number | undefined {
   const seconds = numberIn(span.attributes, ATTRIBUTE.timeToFirstChunk);
   if (seconds === undefined) return undefined;

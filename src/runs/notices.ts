@@ -1,6 +1,6 @@
 import type { RunTotals } from './model/run.js';
 
-/** Why a run's figures are only part of the whole, each in words that follow "the run". */
+/** Why a run is partial. Each reason completes the sentence "the run …". */
 export function partialReasons({ completeness, summary }: RunTotals): string[] {
   const unread = summary.totals.unread.describeBillable();
   return [...completeness.gaps, ...(unread ? [`has ${unread}`] : [])];

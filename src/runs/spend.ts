@@ -53,7 +53,7 @@ export class Spend {
   }
 }
 
-/** The spend of each span that has model calls at or below it. That of the whole trace has the key `undefined`. */
+/** The spend of each span that has model calls at or below it. The key `undefined` holds the whole trace's spend. */
 export function spendsOf({ roots, calls }: Pick<Trace, 'roots' | 'calls'>): Map<Span | undefined, Spend> {
   const counted = new Set(calls.map(({ span }) => span));
   const spends = new Map<Span | undefined, Spend>();

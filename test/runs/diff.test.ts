@@ -86,7 +86,7 @@ describe.concurrent('spanchain diff', () => {
       ✗ --same-tools: 1 call added, 1 removed
       ✗ --no-new-errors: 0 → 1
       ✗ --no-new-findings: prompt cache miss in Support, output truncated in Writer
-      The files do not say how the run ended or whether it was sampled. Gates take them to be whole.
+      The files do not say how the run ended or whether it was sampled. Gates assume they are complete.
       "
     `);
   });

@@ -127,7 +127,7 @@ describe.concurrent('gates', () => {
   test('do not take a stream that broke to be free', async (context) => {
     const attributes = { 'spanchain.outcome': 'error', 'gen_ai.response.time_to_first_chunk': 0.1 };
     const broken = bot(call(), chat({ ...NO_USAGE, attributes, error: 'Cut' }));
-    const cut = doubt('1 call whose stream ended before its usage was whole');
+    const cut = doubt('1 call whose stream ended before its usage was complete');
     expect((await gates(context, bot(call()), broken)).slice(0, 3)).toEqual([cut, cut, cut]);
     expect((await gates(context, broken, bot(call()))).slice(0, 3)).toEqual([true, true, true]);
   });

@@ -1,4 +1,4 @@
-/* One HTTP request and its reply, as a transport below fetch shows them. Nothing here changes either. */
+/* One HTTP request and its response, as seen at a transport below `fetch`. Nothing here changes either of them. */
 import { endingOfError } from '../../call/ending.js';
 import { currentScope } from '../../call/scope.js';
 import { guard } from '../../core/diagnostics.js';
@@ -21,7 +21,7 @@ export interface RequestHead {
   /** `GET` opens a WebSocket. */
   readonly method: 'POST' | 'GET';
   readonly href: string;
-  /** Only a request that may be a model call is asked for them. */
+  /** Called only for a request that may be a model call. */
   headers(): Headers;
   /** The transport cannot show the bodies. */
   readonly isOpaque?: boolean;
@@ -29,7 +29,7 @@ export interface RequestHead {
   readonly isUnanswered?: () => boolean;
 }
 
-/** Undefined for a request that is no model call, or that our fetch has seen. It never throws. */
+/** Undefined for a request that is not a model call, or that the fetch wrapper has already seen. It never throws. */
 export function watchRequest(head: RequestHead): Exchange | undefined {
   return guard('reading a request', () => {
     const scope = currentScope();
@@ -42,15 +42,15 @@ export function watchRequest(head: RequestHead): Exchange | undefined {
 }
 
 export class Exchange {
-  /** A middleware is required, so the transport must hold the request back until it is decided. */
+  /** A middleware is required, so the transport must hold the request until we decide whether it may be sent. */
   readonly mustHold: boolean;
   readonly #head: RequestHead;
   readonly #origin: Origin;
   readonly #headers: Headers;
-  /** Stands for the app's own signal, which a transport does not show. */
+  /** Stands in for the app's own signal, which a transport does not expose. */
   #controller = new AbortController();
   #endpoint: Endpoint | undefined;
-  /** Set while the request's format is being loaded, or its form parsed, to the steps that wait for that. */
+  /** The steps that are waiting while the request's format loads or its form is parsed. Undefined otherwise. */
   #waiting: (() => void)[] | undefined;
   /** Set until we know what kind of request it is. */
   #body: BodyBytes | undefined = new BodyBytes();
@@ -66,12 +66,12 @@ export class Exchange {
     this.#findEndpoint();
   }
 
-  /** Whether the transport need show no more of it. */
+  /** Whether the transport can stop reporting this request. */
   get isIgnored(): boolean {
     return !this.#body && !this.#passive && !this.#unread;
   }
 
-  /** Whether it is known what kind of request it is, so that its body need not be shown. */
+  /** Whether we know what kind of request it is, so that its body is no longer needed. */
   get isDecided(): boolean {
     return !this.#body;
   }
@@ -89,7 +89,7 @@ export class Exchange {
     this.#step(() => (this.#endpoint && hasFormBody(this.#headers) ? this.#openWithForm() : this.#open(true)));
   }
 
-  /** After `requestEnd`: resolves once that is decided, which may take the loading of a format. */
+  /** Call after `requestEnd`. Resolves once `refusal` is decided, which may require loading a format. */
   decided(): Promise<void> {
     return new Promise((resolve) => this.#step(resolve));
   }
@@ -110,7 +110,7 @@ export class Exchange {
     this.#step(() => this.#reply?.chunk(bytes));
   }
 
-  /** The app reads more slowly than the reply comes. If it never reads on, the stream counts as abandoned. */
+  /** The app reads more slowly than the response arrives. If it never resumes, the stream counts as abandoned. */
   responsePaused(): void {
     const end = this.#reply?.stream?.end;
     if (end) end.reading = false;
@@ -162,14 +162,16 @@ export class Exchange {
     encodedFormAsJson(bytes, this.#headers).then((json) => this.#resume(() => this.#open(true, json)));
   }
 
-  /** Takes `first`, and then the steps that have waited. */
+  /** Runs `first`, and then the steps that were waiting. */
   #resume(first: () => void): void {
     const steps = this.#waiting ?? [];
     this.#waiting = undefined;
     for (const step of [first, ...steps]) this.#step(step);
   }
 
-  /** Decides what the request is. Its body is not whole if the connection has failed, or the reply has come early. */
+  /**
+   * Decides what kind of request this is. Its body is incomplete if the connection failed or the response came early.
+   */
   #open(isWhole: boolean, formAsJson?: string): void {
     if (!this.#body) return;
     const { href, method, transport } = this.#head;

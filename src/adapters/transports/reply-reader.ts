@@ -1,4 +1,4 @@
-/* Reads the reply to a call that a transport carries, as its bytes come off the connection. */
+/* Reads the response to a call seen at a transport, as its bytes arrive. */
 import type { Transform } from 'node:stream';
 import { MAX_BODY_BYTES } from '../fetch/limits.js';
 import type { ObservedStream } from '../fetch/observed-call.js';
@@ -27,7 +27,7 @@ export class BodyBytes {
 export interface ReplyReader {
   chunk(bytes: Uint8Array): void;
   end(): void;
-  /** Reads what has come so far, since the call is about to end early. Then `stream` is what to end, if it is one. */
+  /** Reads the bytes received so far, because the call is about to end early. The caller then ends `stream`, if any. */
   flush(): void;
   readonly stream?: ObservedStream;
 }
@@ -45,7 +45,7 @@ export function readReply(passive: PassiveCall, status: number, headers: Headers
     const bytes = body.decoded(headers);
     call.endWithBody(status, (name) => headers.get(name) ?? undefined, bytes && contentOf(bytes));
   };
-  // An error status is the call's outcome, even if the app hangs up without reading why.
+  // An error status is the call's outcome, even if the app disconnects without reading the body.
   return { chunk: (bytes) => body.add(bytes), end, flush: () => void (status >= 400 && end()) };
 }
 
@@ -65,8 +65,8 @@ function readStream({ adapter, call }: PassiveCall, headers: Headers): Required<
 }
 
 /**
- * zlib decodes a stream on another thread, which gives each chunk its time. But the call must end before the app goes on,
- * so at the end all of the body is decoded at once, and the reader gets what it has not had yet.
+ * zlib decodes on another thread as chunks arrive, so each chunk can be timed. But the call must end before the app
+ * continues, so at the end we decode the whole body synchronously and pass on the remainder.
  */
 function decompressing(reader: Required<ReplyReader>, decompressor: Transform, headers: Headers): ReplyReader {
   const body = new BodyBytes();

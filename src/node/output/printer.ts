@@ -7,7 +7,7 @@ import { type Call, repeatsIn } from '../../runs/model/calls.js';
 import { LiveSummary } from '../../runs/model/live-summary.js';
 import { isOurs, roleOf, type Span } from '../../runs/model/span.js';
 import { traceOf, withoutRepeats } from '../../runs/model/trace.js';
-import { usedOf } from '../../runs/model/used-attributes.js';
+import { usedAttributes } from '../../runs/model/used-attributes.js';
 import { translate } from '../../runs/read/conventions.js';
 import { summaryLines } from '../../runs/terminal/summary.js';
 import { waterfall } from '../../runs/terminal/waterfall.js';
@@ -18,11 +18,11 @@ import { listPrice } from './list-price.js';
 import { plainSpan } from './plain-span.js';
 import { currentScreen } from './screen.js';
 
-/** A trace is drawn in parts once this many of its spans have ended, and shows no more open ones than this. */
-const MOST_SPANS = 500;
-/** Past this many unfinished traces, the oldest is drawn as it stands. */
-const MOST_TRACES = 200;
-const MOST_RECENT_CALLS = 50;
+/** A trace is printed in parts once this many of its spans have ended. This also limits the open spans shown. */
+const MAX_SPANS = 500;
+/** Beyond this many unfinished traces, the oldest is printed as it stands. */
+const MAX_TRACES = 200;
+const MAX_RECENT_CALLS = 50;
 
 interface Trace {
   /** In the order they started. */
@@ -30,25 +30,25 @@ interface Trace {
   ended: number;
 }
 
-/** Draws each trace on stderr when its last span ends. */
+/** Prints each trace on stderr when its last span ends. */
 export class Printer implements SpanWatcher {
   readonly #traces = new Map<string, Trace>();
   // Not the global console, which the app may have replaced.
   readonly #console = new Console(process.stderr);
   #summary = new LiveSummary();
-  /** A client's own span for one of these may be a trace by itself, which is then not drawn. */
+  /** A client's own span for one of these calls may be a separate trace, which is then not printed. */
   readonly #recentCalls: Call[] = [];
 
   onStart(span: ReadableSpan, parentContext: Context): void {
-    guard('drawing a trace', () => {
+    guard('printing a trace', () => {
       noteStart(span, parentContext);
       const { spans, ended } = this.#traceOf(span);
-      if (spans.size - ended < MOST_SPANS) spans.add(span);
+      if (spans.size - ended < MAX_SPANS) spans.add(span);
     });
   }
 
   onEnd(span: ReadableSpan): void {
-    guard('drawing a trace', () => {
+    guard('printing a trace', () => {
       noteEnd(span);
       if (isOurs(span) && roleOf(span) === 'model') this.#remember(plainSpan(span));
       const trace = this.#traceOf(span);
@@ -56,13 +56,13 @@ export class Printer implements SpanWatcher {
       trace.ended++;
       const { traceId } = span.spanContext();
       if (trace.ended === trace.spans.size) this.#close(traceId, trace);
-      else if (trace.ended >= MOST_SPANS) this.#drawPart(traceId, trace);
+      else if (trace.ended >= MAX_SPANS) this.#printPart(traceId, trace);
     });
   }
 
-  /** Draws what is unfinished, then the summary. */
+  /** Prints the unfinished traces, then the summary. */
   finish(): void {
-    guard('drawing the summary', () => {
+    guard('printing the summary', () => {
       for (const [traceId, trace] of this.#traces) this.#close(traceId, trace);
       this.#write(summaryLines(this.#summary.finish(), currentScreen()));
       this.#summary = new LiveSummary();
@@ -70,8 +70,8 @@ export class Printer implements SpanWatcher {
   }
 
   #remember(call: Span): void {
-    const span = { ...call, attributes: usedOf(call.attributes), events: [] };
-    if (this.#recentCalls.push({ span, around: undefined, agentRun: undefined }) > MOST_RECENT_CALLS)
+    const span = { ...call, attributes: usedAttributes(call.attributes), events: [] };
+    if (this.#recentCalls.push({ span, around: undefined, agentRun: undefined }) > MAX_RECENT_CALLS)
       this.#recentCalls.shift();
   }
 
@@ -80,9 +80,9 @@ export class Printer implements SpanWatcher {
     const trace = this.#traces.get(traceId) ?? { spans: new Set(), ended: 0 };
     this.#traces.set(traceId, trace);
     const [oldest] = this.#traces;
-    if (oldest && this.#traces.size > MOST_TRACES) {
-      // With nothing ended there is nothing to lose: each span comes back when it ends.
-      if (oldest[1].ended > 0) this.#drawPart(...oldest);
+    if (oldest && this.#traces.size > MAX_TRACES) {
+      // If no span has ended, nothing is lost by forgetting the trace: each span is added again when it ends.
+      if (oldest[1].ended > 0) this.#printPart(...oldest);
       this.#traces.delete(oldest[0]);
     }
     return trace;
@@ -90,10 +90,10 @@ export class Printer implements SpanWatcher {
 
   #close(traceId: string, trace: Trace): void {
     this.#traces.delete(traceId);
-    this.#drawPart(traceId, trace);
+    this.#printPart(traceId, trace);
   }
 
-  #drawPart(traceId: string, trace: Trace): void {
+  #printPart(traceId: string, trace: Trace): void {
     const spans = [...trace.spans];
     trace.spans = new Set(spans.filter((span) => !span.ended));
     trace.ended = 0;
@@ -101,11 +101,11 @@ export class Printer implements SpanWatcher {
     const part = traceOf(plain);
     for (const span of plain) if (!span.running) this.#summary.add(span);
     const isLoneForeignCall = plain.length === 1 && part.calls.some(({ span }) => !isOurs(span));
-    const drawn = withoutRepeats(
+    const shown = withoutRepeats(
       part,
       repeatsIn(isLoneForeignCall ? [...part.calls, ...this.#recentCalls] : part.calls),
     );
-    if (drawn.roots.length > 0) this.#write(waterfall({ ...drawn, traceId }, currentScreen()));
+    if (shown.roots.length > 0) this.#write(waterfall({ ...shown, traceId }, currentScreen()));
   }
 
   #write(lines: string[]): void {

@@ -16,14 +16,14 @@ export interface Group {
 
 export interface Breakdown {
   attribute: string;
-  /** The model of `repriced`, if one was asked for. */
+  /** The model whose prices `repriced` uses, if any. */
   otherModel: string | undefined;
   /** The most expensive first. */
   groups: Group[];
   total: Group;
 }
 
-/** A call that lacks the attribute has that of the nearest span around it, such as the span of the app's own request. */
+/** A call that lacks the attribute inherits it from the nearest enclosing span, such as the app's request span. */
 export function breakdownOf(run: Run, attribute: string, repricing?: Repricing): Breakdown {
   const newGroup = (value: string | undefined): Group => {
     const newTotals = () => Object.assign(new Totals(), { lacksSpans: run.summary.totals.lacksSpans });

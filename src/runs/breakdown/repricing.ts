@@ -5,7 +5,9 @@ import { isUnread } from '../model/unread.js';
 
 export interface Repricing {
   readonly model: string;
-  /** The span with the cost of its tokens at that model's prices. Embeddings, images and the like keep their own cost. */
+  /**
+   * Returns the span with its tokens priced as that model. Embeddings, images and similar calls keep their own cost.
+   */
   reprice(span: Span): Span;
 }
 

@@ -8,7 +8,7 @@ import { fit, folded, padded, type Screen, widthOf } from '../terminal/text.js';
 import type { Breakdown, Group } from './breakdown.js';
 import { repricingNotes } from './repricing.js';
 
-const LEAST_LABEL = 15;
+const MIN_LABEL_WIDTH = 15;
 
 export function breakdownLines({ attribute, otherModel, groups, total }: Breakdown, screen: Screen): string[] {
   const cellsOf = ({ totals, repriced }: Group) => {
@@ -29,7 +29,7 @@ export function breakdownLines({ attribute, otherModel, groups, total }: Breakdo
   const widest = (column: number) => rows.reduce((most, row) => Math.max(most, widthOf(row[column] ?? '')), 0);
   const widths = (rows[0] ?? []).map((_, column) => widest(column));
   const room = widths.slice(1).reduce((left, width) => left - width - 2, screen.columns);
-  const labelWidth = Math.min(widest(0), Math.max(room, LEAST_LABEL));
+  const labelWidth = Math.min(widest(0), Math.max(room, MIN_LABEL_WIDTH));
   const lines = rows.map(([label = '', ...cells], index) => {
     const figures = cells.map((cell, column) => cell.padStart((widths[column + 1] ?? 0) + 2)).join('');
     const style = index === 0 ? 'dim' : index === rows.length - 1 ? 'bold' : 'plain';
@@ -64,7 +64,7 @@ export function breakdownReport({ attribute, otherModel, groups, total }: Breakd
   };
 }
 
-/** It has no row for the total, so that a column can be summed. What is unknown is an empty cell. */
+/** There is no total row, so that a column can be summed. An unknown value is an empty cell. */
 export function breakdownCsv(breakdown: Breakdown): string[] {
   const { attribute, otherModel } = breakdown;
   const certainty = (isPartial: boolean, isEstimate: boolean) =>

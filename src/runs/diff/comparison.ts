@@ -5,7 +5,7 @@ import { comparedNames } from './inferred-agents.js';
 import { diffPrompts, type PromptComparison } from './prompts/compare.js';
 import { diffTools, type ToolDiff } from './tools.js';
 
-/** The findings of one kind and agent. Their place is left out, since an index moves with any edit of a prompt. */
+/** The findings of one kind and agent. Their location is ignored, because any edit to a prompt can shift an index. */
 export interface FindingChange {
   kind: string;
   agent: string | undefined;
@@ -40,22 +40,22 @@ export function compare(before: Run, after: Run): Comparison {
   return { before, after, tools: diffTools(before, after, names), prompts, findings: [...findings.values()] };
 }
 
-/** A sentence for each run that is only part of the whole. */
+/** A warning for each partial run. */
 export const warningsOf = (comparison: Comparison): string[] =>
   SIDES.flatMap((side) => partialNotice(partialReasons(comparison[side]), `The run ${side}`) ?? []);
 
-/** What gates have to assume for a file that has no records, such as an export from Jaeger. */
+/** The assumption that gates make about a file without run records, such as an export from Jaeger. */
 export function assumptionOf(comparison: Comparison): string | undefined {
   const silent = SIDES.filter((side) => comparison[side].completeness.finished === undefined);
   if (silent.length === 0) return undefined;
-  const [who, them] = silent.length > 1 ? ['The files do', 'them'] : [`The file ${silent[0]} does`, 'it'];
-  return `${who} not say how the run ended or whether it was sampled. Gates take ${them} to be whole.`;
+  const [who, theyAre] = silent.length > 1 ? ['The files do', 'they are'] : [`The file ${silent[0]} does`, 'it is'];
+  return `${who} not say how the run ended or whether it was sampled. Gates assume ${theyAre} complete.`;
 }
 
 export const findingLabel = ({ kind, agent }: FindingChange): string =>
   `${kind.replaceAll('_', ' ')}${agent === undefined ? '' : ` in ${agent}`}`;
 
-/** As in +40% or -2.5%, with the digits that it takes not to read as 0. */
+/** For example +40% or -2.5%, with enough digits that a small change does not show as 0. */
 export function relativeChange(before: number, after: number): string {
   if (isSame(before, after)) return '';
   if (before === 0) return 'new';

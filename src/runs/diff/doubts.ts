@@ -1,4 +1,4 @@
-/* Why a run cannot answer a gate's question. Each reason is in words that follow "the run". */
+/* Why a run cannot answer a gate's question. Each reason completes the sentence "the run …". */
 
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import { counted } from '../format.js';
@@ -36,7 +36,7 @@ export const usageDoubt: Doubt = (run) => {
 };
 
 export const cutShortDoubt: Doubt = ({ summary }) =>
-  has(summary.totals.cutShortCalls, 'whose stream ended before its usage was whole');
+  has(summary.totals.cutShortCalls, 'whose stream ended before its usage was complete');
 
 export const cachedTokensDoubt: Doubt = ({ summary }) =>
   has(summary.totals.cachedCallsWithoutTokens, 'from cache whose tokens were not saved');

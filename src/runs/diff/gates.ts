@@ -31,7 +31,7 @@ const BEFORE = ['before'] as const;
 
 const atMost = (value: number, limit: number) => value < limit || isSame(value, limit);
 
-/** A failed verdict, if one of these runs has one of these doubts. */
+/** A failed verdict, if any of `doubts` applies to any of `sides`. */
 function unknown(runs: Comparison, sides: readonly Side[], ...doubts: Doubt[]): Verdict | undefined {
   for (const side of sides) {
     for (const doubt of doubts) {
@@ -46,7 +46,7 @@ function unknown(runs: Comparison, sides: readonly Side[], ...doubts: Doubt[]): 
 export const verdictOf = (gate: Gate, comparison: Comparison): Verdict =>
   unknown(comparison, SIDES, gapDoubt) ?? gate(comparison);
 
-/** An amount that gates limit: with no cache, and as it was paid. */
+/** An amount that gates can limit, both as it would be without a cache and as it was paid. */
 interface Measure {
   withoutCache(run: Run): number;
   paid(run: Run): number;
@@ -86,7 +86,7 @@ function maxIncrease(share: number, runs: Comparison, measure: Measure): Verdict
   const verdict = increase(share, runs, measure, 'withoutCache');
   // A baseline that is a lower bound is enough for a pass, but not for a failure.
   if (!verdict.passed) return unknown(runs, BEFORE, cutShortDoubt) ?? verdict;
-  // Hits on a run's own answers are a real saving, so to lose them is a real increase.
+  // Cache hits on a run's own answers are a real saving, so losing them is a real increase.
   const paid = increase(share, runs, measure, 'paid');
   return runs.before.warmCacheHits === 0 && !paid.passed ? paid : verdict;
 }
@@ -151,7 +151,7 @@ function withInferenceNote(verdict: Verdict, runs: Comparison): Verdict {
   return note ? { passed: false, reason: `${verdict.reason}. ${note}` } : verdict;
 }
 
-/** An unread call may fail inside a reply of status 200, or on a WebSocket, where we do not see it. */
+/** An unread call may fail inside a 200 response or on a WebSocket, where we cannot see the failure. */
 export const noNewErrors: Gate = (runs) => {
   const [was, is] = [runs.before.summary.totals, runs.after.summary.totals];
   const change = (key: 'errors' | 'failedAgentRuns') => `${whole(was[key])} → ${whole(is[key])}`;
@@ -161,7 +161,7 @@ export const noNewErrors: Gate = (runs) => {
   return doubt ?? withInferenceNote({ passed, reason: change('errors') + agents }, runs);
 };
 
-/** If the second run has no findings then none is new, whatever the baseline could not see. */
+/** If the second run has no findings, none is new, even if the baseline's findings are unknown. */
 export const noNewFindings: Gate = (runs) => {
   const added = runs.findings.filter(({ before }) => before === 0).map(findingLabel);
   if (added.length === 0) return unknown(runs, AFTER, findingsDoubt) ?? { passed: true, reason: 'none' };

@@ -1,4 +1,7 @@
-/* An inferred agent is named after its service, and a run that was saved without inference has none. Neither is a change. */
+/*
+ * An inferred agent is named after its service, and a run saved without inference has no such agent. Neither difference
+ * should count as a change.
+ */
 import type { Run } from '../model/run.js';
 import { agentOf, isInferred, roleOf } from '../model/span.js';
 
@@ -26,7 +29,7 @@ export function comparedNames(before: Run, after: Run): Record<'before' | 'after
   return { before: was.size === 1 && is.size === 1 ? renaming(was, [...is][0]) : same, after: same };
 }
 
-/** Says so if only one of the runs has inferred spans, since the other may then lack tools that it did call. */
+/** A note for when only one run has inferred spans, because the other may then be missing tools that it did call. */
 export function inferenceNote({ before, after }: { before: Run; after: Run }): string | undefined {
   const [was, is] = [before, after].map((run) => inferredSpans(run).length > 0);
   if (was === is) return undefined;

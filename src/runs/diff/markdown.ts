@@ -14,7 +14,7 @@ function code(text: string, longest = LONGEST.name): string {
   return fence.length > 1 ? `${fence} ${safe} ${fence}` : `\`${safe}\``;
 }
 
-/** A pipe ends a cell even within a code span. So that it does not, each backslash before it is escaped too. */
+/** A pipe ends a cell even inside a code span. It is escaped, and so is each backslash before it. */
 const inCell = (text: string) => code(text).replace(/\\*\|/g, (found) => found.replace(/./g, '\\$&'));
 
 function tableLines({ title, name, rows }: Table): string[] {

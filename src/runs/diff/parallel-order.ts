@@ -1,12 +1,12 @@
 /**
- * A tool call. It comes after those of earlier turns, and after the call whose end set it off. Others that had ended by
- * then may belong to a chain of their own, which another day would be slower.
+ * A tool call. It must come after the calls of earlier turns, and after the call whose end triggered it. Other calls
+ * that had ended by then may belong to a separate chain, which could be slower in another run.
  */
 export interface Step {
   name: string;
   start: number;
   end: number;
-  /** Counts the model calls before it during which no tool ran. */
+  /** The number of earlier model calls during which no tool ran. */
   turn: number;
   trigger?: Step;
 }
@@ -16,7 +16,7 @@ const WINDOW = 1000;
 /** How many calls that wait for others may be skipped. */
 const LONGEST_CHAIN = 50;
 
-/** The calls that are left, in the order of their starts. */
+/** The remaining calls, ordered by start time. */
 class Remaining {
   readonly names: string[] = [];
   readonly counts = new Map<string, number>();
@@ -52,8 +52,8 @@ class Remaining {
 }
 
 /**
- * Two lists of names, in which calls that ran at once are ordered so that the lists agree as far as they can.
- * Each argument is in the order of its starts.
+ * Returns two lists of names, with parallel calls ordered so that the lists match as closely as possible. Each argument
+ * must be ordered by start time.
  */
 export function inCommonOrder(before: readonly Step[], after: readonly Step[]): [string[], string[]] {
   const [left, right] = [new Remaining(before), new Remaining(after)];

@@ -24,7 +24,7 @@ export interface Table {
 }
 
 /** These keep a comparison readable, and within the size of a pull request's comment. */
-const MOST = { groups: 10, findings: 20, toolDiffs: 10, toolLines: 20 };
+const LIMITS = { groups: 10, findings: 20, toolDiffs: 10, toolLines: 20 };
 const CONTEXT_LINES = 2;
 
 /** The totals, then what changed for each agent and model. `more` counts the tables that were left out. */
@@ -44,8 +44,8 @@ export function tablesOf({ before, after, findings }: Comparison): { tables: Tab
   ];
   const agents = groupTables('agent', 'byAgent', before, after);
   const models = groupTables('model', 'byModel', before, after);
-  const found = findings.slice(0, MOST.findings).map((each) => countRow(findingLabel(each), each.before, each.after));
-  const groups = [...agents.slice(0, MOST.groups), ...models.slice(0, MOST.groups)];
+  const found = findings.slice(0, LIMITS.findings).map((each) => countRow(findingLabel(each), each.before, each.after));
+  const groups = [...agents.slice(0, LIMITS.groups), ...models.slice(0, LIMITS.groups)];
   return {
     tables: [
       { title: 'total', rows: total },
@@ -58,13 +58,13 @@ export function tablesOf({ before, after, findings }: Comparison): { tables: Tab
 
 function groupTables(title: string, by: 'byAgent' | 'byModel', before: Run, after: Run): Table[] {
   const names = new Set([...mostExpensiveFirst(after[by]), ...mostExpensiveFirst(before[by])].map(([name]) => name));
-  // The only agent or model has the run's own figures.
+  // With only one agent or model, its figures are the same as the run's.
   if (names.size < 2) return [];
   return [...names].flatMap((name) => {
     const totalsOf = (run: Run) =>
       run[by].get(name) ?? Object.assign(new Totals(), { lacksSpans: run.summary.totals.lacksSpans });
     const rows = rowsOf(totalsOf(before), totalsOf(after));
-    // Where a run lacks spans every figure is marked, and that alone is no change.
+    // If a run lacks spans, every figure is marked with ≥. The mark alone is not a change.
     const lacksSpans = before.summary.totals.lacksSpans || after.summary.totals.lacksSpans;
     const figure = (text: string) => (lacksSpans ? text.replace('≥', '') : text);
     const changed = rows.filter((row) => row.change || figure(row.before) !== figure(row.after));
@@ -180,12 +180,12 @@ export interface ToolLine {
 
 /** The tools as the lines of a diff: a heading for each run of an agent, and two lines around each change. */
 export function toolLines({ tools }: Comparison): ToolLine[] {
-  const lines = tools.slice(0, MOST.toolDiffs).flatMap(({ agent, changes }): ToolLine[] => {
+  const lines = tools.slice(0, LIMITS.toolDiffs).flatMap(({ agent, changes }): ToolLine[] => {
     const all = changes.flatMap(changeLines);
-    const rest = all.length > MOST.toolLines ? [{ mark: ' ', text: '… and more' } as const] : [];
-    return [{ mark: '@', text: agent ?? 'no agent' }, ...all.slice(0, MOST.toolLines), ...rest];
+    const rest = all.length > LIMITS.toolLines ? [{ mark: ' ', text: '… and more' } as const] : [];
+    return [{ mark: '@', text: agent ?? 'no agent' }, ...all.slice(0, LIMITS.toolLines), ...rest];
   });
-  const more = tools.length - MOST.toolDiffs;
+  const more = tools.length - LIMITS.toolDiffs;
   return more > 0 ? [...lines, { mark: '@', text: `and ${whole(more)} more` }] : lines;
 }
 

@@ -9,14 +9,14 @@ export type NamedVerdict = Verdict & { gate: string };
 
 const COLUMNS = ['before', 'after', 'change'] as const;
 const MARK_STYLES = { '@': 'bold', ' ': 'dim', '-': 'red', '+': 'green', '!': 'yellow' } as const;
-const LEAST_LABEL = 15;
+const MIN_LABEL_WIDTH = 15;
 
 export function comparisonLines(comparison: Comparison, verdicts: readonly NamedVerdict[], screen: Screen): string[] {
   const { columns, paint } = screen;
   const { tables, more } = tablesOf(comparison);
   const rows = tables.flatMap((table) => table.rows);
   const widths = COLUMNS.map((key) => 2 + Math.max(key.length, ...rows.map((row) => row[key].length)));
-  const room = Math.max(columns - widths.reduce((sum, width) => sum + width), LEAST_LABEL);
+  const room = Math.max(columns - widths.reduce((sum, width) => sum + width), MIN_LABEL_WIDTH);
   const labelOf = ({ label }: TableRow) => `  ${fit(label, room - 2)}`;
   const labelWidth = Math.max(...rows.map((row) => widthOf(labelOf(row))));
   const cells = (row: Record<(typeof COLUMNS)[number], string>) =>

@@ -58,7 +58,10 @@ function sequencesOf({ traces }: Run, nameOf: AgentName): Map<string | undefined
   );
 }
 
-/** In microseconds. An SDK that rounds starts down to the millisecond makes calls in a row seem to overlap by as much. */
+/**
+ * In microseconds. An SDK that rounds start times down to the millisecond makes consecutive calls seem to overlap by up
+ * to 1 ms.
+ */
 function stepsOf(spans: Span[]): Step[] {
   const stepOf = (span: Span): Step => ({
     name: toolOf(span),

@@ -4,11 +4,11 @@ import { contextOf, isOurs, isTurn, roleOf, type Span, usageOf } from '../model/
 import { WRITER_VARIABLE } from './records.js';
 import type { RunLog } from './run-log.js';
 
-/** Whether a file holds the whole of its run. */
+/** Whether a file contains its complete run. */
 export interface Completeness {
   /** Undefined if the file does not say how the run ended. */
   finished: boolean | undefined;
-  /** Each says what is missing, in words that follow "the run". */
+  /** What is missing. Each item completes the sentence "the run …". */
   gaps: string[];
   findingsWereOff: boolean;
   /** Whether a span had more events than the SDK keeps. Findings are events. */
@@ -24,7 +24,7 @@ export const isExplainable = (span: Span): boolean =>
 /** Whether the span shows that findings were on. A call that depends on state kept by the provider may show nothing. */
 export const isExplained = (span: Span): boolean => contextOf(span) !== undefined || span.events.some(isFinding);
 
-/** Looks at each span as it is read, for signs that the file is not whole. */
+/** Checks each span, as it is read, for signs that the file is incomplete. */
 export class CompletenessCheck {
   #ownSpans = 0;
   #explainable = false;

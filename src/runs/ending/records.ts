@@ -24,7 +24,7 @@ export interface Ending {
   uncaught?: boolean;
   /** The calls and agent runs that were still running. */
   openSpans?: number;
-  /** It made its calls for requests that came in, so a signal is its normal way to end. */
+  /** It made its calls while handling incoming requests, so a signal is its normal way to end. */
   server?: boolean;
   /** The HTTP requests that it had not answered yet. */
   openRequests?: number;
@@ -40,7 +40,7 @@ export type RecordFields =
   | { type: 'off'; feature: SwitchedOff }
   | ({ type: 'end' } & Ending);
 
-/** `id` stands for the command, process or thread that wrote the record. */
+/** `id` identifies the command, process or thread that wrote the record. */
 export type RunRecord = RecordFields & { id: string };
 
 const FIELD_TYPES = {
@@ -59,7 +59,10 @@ export function recordLine(record: RunRecord): string {
   );
 }
 
-/** The record in a scope's attributes. Undefined if it is damaged: to skip a field could hide a failed run. */
+/**
+ * Reads the record in a scope's attributes. Undefined if it is damaged, because skipping a field could hide a failed
+ * run.
+ */
 export function recordOf(attributes: Values): RunRecord | undefined {
   const record: Values = {};
   for (const [field, type] of Object.entries(FIELD_TYPES)) {

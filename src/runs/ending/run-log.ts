@@ -6,7 +6,7 @@ interface Writer {
   /** Undefined if its first record is missing. */
   kind?: 'command' | 'process' | 'thread';
   parent?: Writer;
-  /** Whether it made a call, or one of those that it started did. */
+  /** Whether it, or any process or thread that it started, made a call. */
   worked?: boolean;
   busy?: boolean;
   /** Whether it is a server, or started one. */
@@ -31,7 +31,9 @@ export class RunLog {
   readonly #isLive: boolean;
   #command: Writer | undefined;
 
-  /** In a `live` log, a process with no end is running until `markGone`. In any other it was killed. */
+  /**
+   * In a `live` log, a process with no end record counts as running until `markGone`. Otherwise it counts as killed.
+   */
   constructor({ live = false } = {}) {
     this.#isLive = live;
   }
@@ -82,7 +84,7 @@ export class RunLog {
     for (const writer of this.#writers.values()) writer.replaced ||= !writer.runningAs;
   }
 
-  /** Why the run did not finish, if it did not. A process says more than the command that passes its ending on. */
+  /** Why the run did not finish, if it did not. A process's reason is preferred, because the command only relays it. */
   interruption(readerId: string | undefined): string | undefined {
     // Where the preload is set for a whole CI job, the reader and the scripts around it are in the file too.
     const reading = new Set<Writer>();
@@ -104,8 +106,8 @@ function markWithParents(writer: Writer, mark: 'worked' | 'served'): void {
 function interruptionOf({ kind, parent, worked, busy, served, ending }: Writer): string | undefined {
   if (!kind) return 'the start of the file is missing';
   const isStartedByApp = parent !== undefined && parent.kind !== 'command';
-  // A script that a tool runs may fail or be killed, and that is the app's own business. Node's thread for module
-  // hooks, which tsx uses, loads the preload before its process does, and never reports an end.
+  // A script that a tool runs may fail or be killed without affecting the run. Node's module hooks thread, which tsx
+  // uses, loads the preload before its process does, and never reports an end.
   if ((isStartedByApp || kind === 'thread') && !worked) return undefined;
 
   const who = NAMES[kind] ?? NAMES.process;

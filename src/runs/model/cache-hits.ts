@@ -2,8 +2,8 @@ import { ATTRIBUTE } from '../../telemetry/names.js';
 import { type Span, textIn } from './span.js';
 
 /**
- * The model calls that a warm cache answered: those whose answer none of `calls` fetched. A hit has the response id
- * of the call that filled the cache. For an answer with no id, any call to the same model is taken to be that one.
+ * The model calls that a warm cache answered, meaning that none of `calls` fetched the answer. A hit has the response
+ * id of the call that filled the cache. If there is no id, we assume that any call to the same model filled it.
  */
 export function warmCacheHits<Call extends Pick<Span, 'attributes'>>(calls: readonly Call[]): Call[] {
   const answerOf = ({ attributes }: Call) => textIn(attributes, ATTRIBUTE.responseId, ATTRIBUTE.requestModel);

@@ -32,8 +32,8 @@ export type Repeats = Map<Span, Span>;
 type Pair = [repeat: Span, original: Span];
 
 /**
- * Finds the spans that report a call a second time, as when two instrumentations see it. The terminal, saved runs and the
- * matchers all count by this.
+ * Finds the spans that report a call a second time, as when two instrumentations see it. The terminal, saved runs and
+ * the matchers all use this to count calls.
  */
 export function repeatsIn(calls: readonly Call[]): Repeats {
   const repeats: Repeats = new Map();
@@ -64,7 +64,7 @@ const withIdOfRealTool = (spans: readonly Span[]) =>
     (span) => !isInferred(span),
   );
 
-/** Pairs spans in any trace. Some servers use an id again, so the two must also have run at the same time. */
+/** Pairs spans across traces. Some servers reuse ids, so the two spans must also overlap in time. */
 function* pairedById(spans: readonly Span[], isOriginal: (span: Span) => boolean): Generator<Pair> {
   if (spans.every(isOriginal)) return;
   const [originals, others] = [new Map<string, Span>(), new Map<string, Span>()];
@@ -101,7 +101,7 @@ function* aroundOurModelCalls(spans: readonly Span[], known: Repeats): Generator
   );
 }
 
-/** An inferred tool may have had a span of its own after all, as a call through an MCP client does. */
+/** An inferred tool may also have a real span, as a call through an MCP client does. */
 function aroundRealTools(spans: readonly Span[], known: Repeats): Iterable<Pair> {
   const tools = spans.filter((span) => roleOf(span) === 'tool');
   const paired = new Set(Array.from(known, ([repeat, original]) => isInferred(repeat) && original));

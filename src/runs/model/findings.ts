@@ -2,7 +2,7 @@ import { EVENT, EVENT_ATTRIBUTE } from '../../telemetry/events.js';
 import { counted, whole } from '../format.js';
 import { agentOf, numberIn, type Span, type SpanEvent, textIn } from './span.js';
 
-/** The findings of one kind, agent and place. */
+/** The findings of one kind, agent and location. */
 export interface Finding {
   kind: string;
   agent: string | undefined;

@@ -3,12 +3,12 @@ import type { Span } from './span.js';
 import { Summary } from './summary.js';
 import { traceOf } from './trace.js';
 import { isUnread } from './unread.js';
-import { usedOf } from './used-attributes.js';
+import { usedAttributes } from './used-attributes.js';
 
 /** A span is counted after this many later spans have arrived. By then, any duplicate of it has arrived too. */
 const WAITING_SPANS = 1000;
 
-/** Adds up a run while it goes on, by the same rules as a saved run, and in bounded memory. */
+/** Totals a run while it is in progress, by the same rules as a saved run, and in bounded memory. */
 export class LiveSummary {
   readonly #summary = new Summary();
   readonly #waiting: Span[] = [];
@@ -16,7 +16,7 @@ export class LiveSummary {
 
   /** Takes a span that has ended. */
   add(span: Span): void {
-    const attributes = isUnread(span) ? span.attributes : usedOf(span.attributes);
+    const attributes = isUnread(span) ? span.attributes : usedAttributes(span.attributes);
     const events = span.events.filter(({ name }) => name.startsWith('spanchain.'));
     if (this.#waiting.push({ ...span, attributes, events }) >= 2 * WAITING_SPANS) this.#count(WAITING_SPANS);
   }

@@ -8,7 +8,7 @@ import { Totals } from './totals.js';
 import { type Trace, traceOf, withoutRepeats } from './trace.js';
 import { isUnread } from './unread.js';
 
-/** The traces of one file, in the order of their starts, and what they add up to. */
+/** The traces of one file, ordered by start time, and their totals. */
 export interface RunTotals {
   traces: Trace[];
   summary: Summary;
@@ -19,7 +19,7 @@ export interface RunTotals {
 }
 
 export interface Run extends RunTotals {
-  /** How many model calls a cache answered with what an earlier run had stored. */
+  /** The number of model calls answered from cache entries that an earlier run stored. */
   warmCacheHits: number;
 }
 

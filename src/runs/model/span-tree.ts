@@ -4,8 +4,8 @@ export interface SpanNode<Span> {
 }
 
 /**
- * Nests spans under their parents, keeping the order of `spans` among siblings. A span whose parent is not among
- * them is a root. `idsOf` lets it serve any shape of span.
+ * Nests spans under their parents, keeping the order of `spans` among siblings. A span whose parent is missing is a
+ * root. `idsOf` makes it work for any span type.
  */
 export function buildSpanTree<Span>(
   spans: readonly Span[],

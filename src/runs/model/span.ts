@@ -32,7 +32,7 @@ export interface Span {
   hasUnreadCalls?: boolean;
   /** How many events its call had when it started, and when it ended. Only a live span knows that. */
   eventRange?: EventRange;
-  /** Its content in full, if the file keeps that apart from the attributes. */
+  /** Its full content, if the file stores that separately from the attributes. */
   content?: SpanContent;
 }
 
@@ -41,7 +41,7 @@ export interface Span {
  * history costs only its list. An item is undefined if the file has lost it.
  */
 export interface SpanContent {
-  /** The parts of a system prompt that was sent apart from the messages. */
+  /** The parts of a system prompt that was sent separately from the messages. */
   instructions?: readonly (string | undefined)[];
   input?: readonly (string | undefined)[];
   output?: readonly (string | undefined)[];
@@ -80,7 +80,7 @@ export const isTurn = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
 /** Whether spanchain made the span. Only its spans have the outcome attribute. */
 export const isOurs = ({ attributes }: Pick<Span, 'attributes'>): boolean => ATTRIBUTE.outcome in attributes;
 
-/** Whether spanchain worked the span out from the requests, rather than seeing the agent or the tool run. */
+/** Whether spanchain inferred the span from the requests, rather than seeing the agent or the tool run. */
 export const isInferred = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
   attributes[ATTRIBUTE.inferred] === true;
 
@@ -157,7 +157,7 @@ export function contextOf({ attributes }: Span): number[] | undefined {
   return tokens.some((count) => count > 0) ? tokens : undefined;
 }
 
-/** About how much memory the values take. */
+/** The approximate size of the values in memory. */
 export const charactersIn = (attributes: Values): number =>
   Object.values(attributes).reduce<number>(
     (sum, value) => sum + (typeof value === 'string' ? value : (JSON.stringify(value) ?? '')).length,

@@ -29,7 +29,7 @@ export function traceOf(spans: Span[]): Trace {
     if (isUnread(span) && mayBeBilled(span)) flagAgents(around);
     if (call) calls.push(call);
     else if (!isUnread(span)) continue;
-    // An inferred agent, like those of other instrumentations, has its name on its own span alone.
+    // An inferred agent, like an agent from another instrumentation, has its name only on its own span.
     const agent = agentRun && agentOf(agentRun);
     if (agent) span.attributes[ATTRIBUTE.agent] ??= agent;
   }
@@ -81,7 +81,10 @@ export function withoutRepeats(trace: Trace, repeats: Repeats): Trace {
   return { ...trace, roots, calls };
 }
 
-/** The two sides of an MCP call stay, since they show where the time went. So does a span that alone reports a failure. */
+/**
+ * Both sides of an MCP call are kept, because they show where the time went. So is the only span that reports a
+ * failure.
+ */
 function addsNothing(span: Span, original: Span): boolean {
   if (span.running || (span.failed && !original.failed)) return false;
   return isInferred(span) || (!isOurs(span) && isOurs(original) && !(ATTRIBUTE.mcpMethod in span.attributes));

@@ -11,7 +11,7 @@ const MAX_NAMED = 3;
 /** Whether the span is a request that may be billed and that no wire format reads. */
 export const isUnread = ({ attributes }: Pick<Span, 'attributes'>): boolean => attributes[ATTRIBUTE.unread] === true;
 
-/** A request that the server refused was not billed. One with no reply may have been. */
+/** A request that the server refused was not billed. A request with no response may have been. */
 export const mayBeBilled = ({ attributes }: Pick<Span, 'attributes'>): boolean =>
   (numberIn(attributes, ATTRIBUTE.statusCode) ?? 0) < 400;
 

@@ -16,8 +16,8 @@ const USED = new Set<string>([
   ...CONTEXT_PARTS.map(({ attribute }) => attribute),
 ]);
 
-/** Only the attributes that are added up or drawn, so that many spans can be kept in memory. */
-export function usedOf(attributes: Values, more: readonly string[] = []): Values {
+/** Only the attributes that are totalled or printed, so that many spans fit in memory. */
+export function usedAttributes(attributes: Values, more: readonly string[] = []): Values {
   const used: Values = {};
   for (const key in attributes) if (USED.has(key) || more.includes(key)) used[key] = attributes[key];
   return used;

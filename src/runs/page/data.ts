@@ -9,7 +9,7 @@ export type PageData = PageUpdate[];
 
 export interface PageUpdate {
   overview: Overview;
-  /** Those that are new or have changed. */
+  /** The traces that are new or have changed. */
   traces: PageTrace[];
   /** The ids of the traces that the run no longer has. */
   gone: string[];
@@ -33,7 +33,7 @@ export interface Overview {
   models: Listed<CostRow>;
 }
 
-/** The first rows of a list, and the length of the whole. */
+/** The first rows of a list, and its full length. */
 export interface Listed<Row> {
   rows: Row[];
   count: number;
@@ -74,7 +74,7 @@ export interface PageTrace {
   cost: string;
   errors: number;
   running?: boolean;
-  /** The place of the span that the trace is named after. */
+  /** The index of the span that the trace is named after. */
   mainSpan: number;
   /** Each span before its children, as a change to the list that was sent for this trace before. */
   spans: Patch<PageSpan>;
@@ -94,10 +94,10 @@ export interface PageSpan {
   /** A middleware or an attempt that failed. The call may still have succeeded. */
   failedAttempt?: boolean;
   cancelled?: boolean;
-  /** Whether it is a chat call, and is not another span's call reported a second time. */
+  /** Whether it is a chat call, and not a duplicate of another span. */
   isTurn?: boolean;
   score?: string;
-  /** Set if spanchain worked the span out from the requests. `requested` is a tool whose result was never sent. */
+  /** Set if spanchain inferred the span from the requests. `requested` is a tool whose result was never sent. */
   mark?: 'inferred' | 'requested';
   tokens: string;
   cost: string;
@@ -107,7 +107,7 @@ export interface PageSpan {
   content?: PageContent;
 }
 
-/** Names and values in turn. A value that is not a string is `~id`, and its text is JSON. */
+/** Alternating names and values. A value that is not a string is `~id`, and its text is JSON. */
 export type Attributes = TextId[];
 
 /** The transcript's `Content`. Each message, tool and gap is a text that holds JSON. */

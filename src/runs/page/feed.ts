@@ -6,8 +6,8 @@ import { Texts } from './texts.js';
 import { pageSpansIn, pageTraceOf, type SentSpans } from './traces.js';
 
 /**
- * Tells one page about a run. The first update has everything, and each later one the overview and what has changed.
- * A `Trace` or a `Span` that is the same object as in the last update is taken to be unchanged.
+ * Produces one page's updates for a run. The first has everything, and each later one has the overview and the changes.
+ * A `Trace` or `Span` that is the same object as in the last update is assumed to be unchanged.
  */
 export class PageFeed {
   readonly #texts = new Texts();
@@ -32,9 +32,9 @@ export class PageFeed {
     this.#spansGone += gone.reduce((sum, id) => sum + (before.get(id)?.spans.size ?? 0), 0);
     const overview = overviewOf(run, info);
     // A full viewer drops a trace for each new one, and a pass over the whole run each time would delay the new ones.
-    const manyWent = this.#spansGone > overview.spanCount / 10;
-    if (manyWent) this.#spansGone = 0;
+    const manySpansDropped = this.#spansGone > overview.spanCount / 10;
+    if (manySpansDropped) this.#spansGone = 0;
     const allSpans = () => [...this.#sent.values()].flatMap(({ spans }) => pageSpansIn(spans));
-    return { overview, traces, gone, ...this.#texts.changes(manyWent, allSpans) };
+    return { overview, traces, gone, ...this.#texts.changes(manySpansDropped, allSpans) };
   }
 }

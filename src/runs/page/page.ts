@@ -4,7 +4,7 @@ import type { Run } from '../model/run.js';
 import type { PageData } from './data.js';
 import { PageFeed } from './feed.js';
 
-/** `npm run build` bundles src/viewer/app into this folder. The path holds from src/ and from dist/. */
+/** `npm run build` bundles src/viewer/app into this folder. The path works from both src/ and dist/. */
 const BUNDLE = new URL('../../../dist/viewer/', import.meta.url);
 
 /** One HTML file that needs no network. Several runs open side by side. */
@@ -18,8 +18,8 @@ export function pageOf(runs: readonly { run: Run; title: string }[]): string {
 export const livePage = (): string => html("'self'", '');
 
 /**
- * Users' text is only in JSON, from which the script makes text nodes. The content security policy lets that script and
- * our style run, and nothing load.
+ * User text appears only in JSON, from which the script makes text nodes. The content security policy allows only that
+ * script and our style, and blocks all loading.
  */
 function html(connectTo: string, data: string): string {
   const read = (file: string) => readFileSync(new URL(file, BUNDLE), 'utf8');
@@ -42,7 +42,7 @@ function html(connectTo: string, data: string): string {
 ${data}
 <script type="module">${code}</script>
 </head>
-<body><noscript>This page needs JavaScript. In a terminal, spanchain show draws the same run.</noscript></body>
+<body><noscript>This page needs JavaScript. In a terminal, spanchain show prints the same run.</noscript></body>
 </html>
 `;
 }

@@ -20,15 +20,15 @@ const BADGES = new Map<string, string>([
 
 export const toMicrosecond = (seconds: number): number => Math.round(seconds * 1e6) / 1e6;
 
-/** What a span's row takes from the spans around it. */
-export interface Place extends Pick<PageSpan, 'depth' | 'tokens' | 'cost' | 'context' | 'isTurn'> {
+/** The fields of a span's row that depend on other spans. */
+export interface SpanPlacement extends Pick<PageSpan, 'depth' | 'tokens' | 'cost' | 'context' | 'isTurn'> {
   /** The keys of the findings that no earlier span of the trace has. */
   newFindings: string[];
 }
 
 export const findingKeyOf = (span: Span, event: SpanEvent): string => groupKey(findingOf(event, agentOf(span)));
 
-export function pageSpanOf(span: Span, { newFindings, ...place }: Place, texts: Texts): PageSpan {
+export function pageSpanOf(span: Span, { newFindings, ...place }: SpanPlacement, texts: Texts): PageSpan {
   const since = (time: number) => toMicrosecond(time - span.start);
   const content = texts.content(span);
   const noteOf = (event: SpanEvent): PageNote => {

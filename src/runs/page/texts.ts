@@ -10,7 +10,7 @@ const LONGEST_STRETCH = 32;
 /** True for one id in eight, whatever pattern the ids follow. */
 const endsStretch = (id: number) => Math.imul(id, 0x9e3779b1) >>> 29 === 0;
 
-/** Gives each distinct text a number, so that a page is sent it once. */
+/** Gives each distinct text a number, so that it is sent to a page only once. */
 export class Texts {
   readonly #ids = new Map<string, number>();
   readonly #stretches = new Map<number, IdList>();
@@ -41,7 +41,7 @@ export class Texts {
   }
 
   content(span: Span): PageContent | undefined {
-    // The reader holds on to its lists for as long as the span lives. With a copy, they go at once.
+    // The reader caches its lists for as long as the span lives. Passing a copy lets them be collected immediately.
     const content = this.#reader.read({ ...span });
     if (!hasContent(content)) return undefined;
     const { input, output, tools, toolGaps } = content;
@@ -57,11 +57,11 @@ export class Texts {
    * The texts that are new since the last call, and those that no span uses any more. Finding the latter takes a pass
    * over the whole run, so it waits until many spans have been dropped or the number of texts has doubled.
    */
-  changes(manyWent: boolean, spans: () => PageSpan[]): Pick<PageUpdate, 'texts' | 'forgotten'> {
+  changes(manySpansDropped: boolean, spans: () => PageSpan[]): Pick<PageUpdate, 'texts' | 'forgotten'> {
     const texts = this.#added;
     this.#added = {};
     this.#sizeAfterSweep ||= this.#ids.size;
-    const isDue = manyWent || this.#ids.size > 2 * this.#sizeAfterSweep;
+    const isDue = manySpansDropped || this.#ids.size > 2 * this.#sizeAfterSweep;
     return { texts, forgotten: isDue ? this.#sweep(spans()) : [] };
   }
 
@@ -86,8 +86,8 @@ export class Texts {
   }
 
   /**
-   * Each turn repeats the history before it, so whole lists would grow with the square of the turns. Where a stretch ends
-   * depends on its ids and not on its place, so two histories share most stretches even if their starts differ.
+   * Each turn repeats the history before it, so full lists would grow quadratically. Where a stretch ends depends on
+   * its ids and not on its position, so two histories share most stretches even if their starts differ.
    */
   #inStretches(list: IdList): IdList {
     const shorter: IdList = [];

@@ -19,7 +19,7 @@ import { isUnread } from '../model/unread.js';
 import { figuresWith, Spend, spendsOf } from '../spend.js';
 import type { PageContext, PageSpan, PageTrace } from './data.js';
 import { patchOf } from './patch.js';
-import { findingKeyOf, type Place, pageSpanOf, toMicrosecond } from './spans.js';
+import { findingKeyOf, pageSpanOf, type SpanPlacement, toMicrosecond } from './spans.js';
 import type { Texts } from './texts.js';
 
 /**
@@ -30,7 +30,10 @@ export type SentSpans = Map<Span, { sent: PageSpan; madeFrom: string }>;
 
 export const pageSpansIn = (spans: SentSpans): PageSpan[] => Array.from(spans.values(), ({ sent }) => sent);
 
-/** The trace as a change to `before`, and what the page then has. `lacksSpans` says that the run is not whole. */
+/**
+ * Returns the trace as a change to `before`, and the spans that the page then has. `lacksSpans` means that the run is
+ * partial.
+ */
 export function pageTraceOf(
   trace: Trace,
   before: SentSpans,
@@ -47,7 +50,7 @@ export function pageTraceOf(
     const call = calls.get(span);
     const isChat = call !== undefined && roleOf(span) === 'model' && isTurn(span);
     const keys = span.events.filter(isFinding).map((event) => findingKeyOf(span, event));
-    const place: Place = {
+    const place: SpanPlacement = {
       depth: parent ? (spans.get(parent)?.sent.depth ?? 0) + 1 : 0,
       ...figuresWith(span, spends.get(span)),
       isTurn: isChat || undefined,
@@ -109,7 +112,7 @@ function contextIn({ span, around, agentRun }: Call, trace: Trace): PageContext 
   const idIn = (of: Span | undefined) => of && textIn(of.attributes, ATTRIBUTE.conversationId);
   const conversation = idIn(span) ?? idIn(agentRun);
   const inner = around?.agentRun ? agentOf(span) : '';
-  // The calls of a script with no agent are a trace each, and share a chart.
+  // In a script with no agent, each call is a separate trace. They all share one chart.
   const loose = trace.roots[0]?.span === span ? '' : trace.traceId;
   return {
     chart: tool?.spanId ?? (conversation ? `${conversation} ${inner}` : (agentRun?.spanId ?? loose)),

@@ -1,7 +1,7 @@
 import { createReadStream, statSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
 
-/** What is wrong with a file, as words that follow its name. */
+/** A problem with a file. The message completes a sentence that starts with the file's name. */
 export class FileProblem extends Error {}
 
 const MAX_FILE_BYTES = 2e9;
@@ -22,7 +22,7 @@ export async function readDocuments(
   return documents.end();
 }
 
-/** Takes a file's bytes in order, and reports each JSON document as soon as it is whole. */
+/** Takes a file's bytes in order, and reports each JSON document as soon as it is complete. */
 export class DocumentStream {
   readonly #documents: Documents;
   #decoder: { write(bytes: Buffer): string } | undefined;
@@ -32,7 +32,7 @@ export class DocumentStream {
     this.#documents = new Documents(onDocument);
   }
 
-  /** The number of the first line that was cut short, and that later lines have followed. */
+  /** The number of the first line that was cut short and has other lines after it. */
   get cutLine(): number | undefined {
     return this.#documents.cutLine;
   }
@@ -69,7 +69,7 @@ export class DocumentStream {
 /** A byte order mark says that the file is UTF-16, as `>` in Windows PowerShell writes it. Any other file is UTF-8. */
 function decoderFor(start: Buffer): { write(bytes: Buffer): string } {
   const mark = start.toString('hex', 0, 4);
-  // The marks of gzip, zip and zstd.
+  // The magic numbers of gzip, zip and zstd.
   if (/^(1f8b|504b0304|28b52ffd)/.test(mark)) throw new FileProblem('is compressed. Unpack it first');
   if (/^(fffe0000|0000feff)/.test(mark)) throw new FileProblem('is UTF-32. Save it as UTF-8');
   if (/^(..00..00|00..00..)/.test(mark)) throw new FileProblem('is UTF-16 with no byte order mark. Save it as UTF-8');
@@ -113,7 +113,7 @@ class Documents {
     // A BOM counts as space, and so does the CR of a CRLF.
     const text = line.trim();
     if (!text || (!this.#open && this.#parse(text, this.#line))) return;
-    // A process that was killed in the middle of a line, and then another that went on with the file.
+    // One process was killed in the middle of a line, and then another appended to the file.
     const [begun = '', ...more] = this.#open?.lines.slice(0, 2) ?? [];
     if (begun.startsWith('{"') && more.length === 0 && text.startsWith('{"resource') && this.#parse(text, this.#line)) {
       this.#cutLine ??= this.#open?.line;
@@ -124,7 +124,7 @@ class Documents {
 
     this.#open ??= { line: this.#line, lines: [], characters: 0, depth: 0 };
     const open = this.#open;
-    // After whole lines, only a lone bracket begins an indented document. Anything else was a damaged line.
+    // After one-line documents, only a lone bracket can begin an indented document. Anything else is a damaged line.
     if (this.#count > 0 && (open.lines[0]?.length ?? 0) > 1) throw notJson(open.line);
     open.lines.push(text);
     open.characters += text.length + 1;

@@ -10,6 +10,6 @@ export const objectsIn = (value: unknown): Values[] => (Array.isArray(value) ? v
 
 export const textOf = (value: unknown): string | undefined => (typeof value === 'string' && value ? value : undefined);
 
-/** OTLP writes a 64-bit number as text. NaN for what is no number. */
+/** OTLP writes a 64-bit number as text. Returns NaN for a value that is not a number. */
 export const numberOf = (value: unknown): number =>
   typeof value === 'number' ? value : Number(textOf(value)?.trim() || Number.NaN);

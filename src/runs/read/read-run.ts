@@ -4,7 +4,7 @@ import { whole } from '../format.js';
 import { type Run, runOf } from '../model/run.js';
 import { charactersIn, type Span } from '../model/span.js';
 import { isUnread } from '../model/unread.js';
-import { usedOf } from '../model/used-attributes.js';
+import { usedAttributes } from '../model/used-attributes.js';
 import { ContentReader } from '../records/content-reader.js';
 import type { Pricer } from './conventions.js';
 import { FileProblem, readDocuments } from './documents.js';
@@ -13,7 +13,10 @@ import { interrupted, type SpanListener, SpanReader } from './span-reader.js';
 export interface ReadOptions {
   /** For the model calls of other instrumentations. */
   price: Pricer;
-  /** Keeps every attribute and the content, as the page needs. Default: only the attributes that are added up or drawn. */
+  /**
+   * Keeps every attribute and the content, which the page needs. Default: only the attributes that are totalled or
+   * printed.
+   */
   whole?: boolean;
   /** Keeps these attributes too. */
   keep?: readonly string[];
@@ -29,7 +32,7 @@ const MAX_WHOLE_CHARACTERS = 3e8;
 /** Reads OTLP JSON or Jaeger's JSON. Throws a `FileProblem` if the file is neither. */
 export async function readRun(path: string, options: ReadOptions): Promise<Run> {
   const traces = new Map<string, Map<string, Span>>();
-  const mostSpans = options.whole ? MAX_WHOLE_SPANS : MAX_SPANS;
+  const maxSpans = options.whole ? MAX_WHOLE_SPANS : MAX_SPANS;
   const log = new RunLog();
   const check = new CompletenessCheck();
   let count = 0;
@@ -45,8 +48,8 @@ export async function readRun(path: string, options: ReadOptions): Promise<Run> 
     if (!isWanted(span)) return;
     traces.set(span.traceId, (traces.get(span.traceId) ?? new Map()).set(span.spanId, span));
     if (options.whole) addCharacters(charactersIn(span.attributes));
-    else if (!isUnread(span)) span.attributes = usedOf(span.attributes, options.keep);
-    if (++count > mostSpans) throw tooMuch(`${whole(mostSpans)} spans`, options);
+    else if (!isUnread(span)) span.attributes = usedAttributes(span.attributes, options.keep);
+    if (++count > maxSpans) throw tooMuch(`${whole(maxSpans)} spans`, options);
   };
   const listener: SpanListener = {
     onSpan(span) {
@@ -61,7 +64,7 @@ export async function readRun(path: string, options: ReadOptions): Promise<Run> 
   const reader = new SpanReader(listener, options.price, options.whole ? new ContentReader() : undefined);
   const cutLine = await readDocuments(path, (document, line) => reader.read(document, line));
   const completeness = check.result(log, cutLine);
-  // In a run that finished, a start without an end is that of a span which someone has taken out of the file.
+  // In a finished run, a start record without an end means that someone removed the span from the file.
   const open = completeness.finished ? [] : Array.from(reader.unfinished.values(), ({ span }) => span);
   for (const span of open.filter((each) => !isKnown(each))) keep(span);
   for (const traceId of new Set(open.map((span) => span.traceId))) endInterrupted(traces.get(traceId) ?? new Map());

@@ -14,7 +14,7 @@ export interface SpanListener {
   /** A span that has ended. It may come more than once, since an exporter that got no answer sends its spans again. */
   onSpan(span: Span): void;
   onRecord(record: RunRecord): void;
-  /** A span has started, or one that is running has got content. */
+  /** Called when a span starts, and when a running span gets content. */
   onRunning?(span: Span): void;
   onContent?(content: ReadContent): void;
 }

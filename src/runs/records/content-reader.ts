@@ -29,12 +29,12 @@ export interface ReadContent {
 export class ContentReader {
   readonly #tables: LRUCache<string, Table>;
 
-  constructor(mostCharacters = MAX_CHARACTERS) {
-    const sizeCalculation = ({ characters }: Table) => Math.min(characters + 1000, mostCharacters);
-    this.#tables = new LRUCache({ maxSize: mostCharacters, sizeCalculation });
+  constructor(maxCharacters = MAX_CHARACTERS) {
+    const sizeCalculation = ({ characters }: Table) => Math.min(characters + 1000, maxCharacters);
+    this.#tables = new LRUCache({ maxSize: maxCharacters, sizeCalculation });
   }
 
-  /** Undefined if the record is damaged. An item that an earlier, missing record has added is undefined. */
+  /** Undefined if the record is damaged. An item is undefined if the earlier record that added it is missing. */
   read(record: Values): ReadContent | undefined {
     const [writer, traceId, spanId] = [record.writer, record.trace_id, record.span_id].map(textOf);
     if (!writer || !traceId || !spanId) return undefined;
@@ -53,7 +53,7 @@ export class ContentReader {
       if (item !== undefined) table.items.set(number, item);
       characters += item?.length ?? 0;
     }
-    // The texts take about as much again.
+    // Doubled, because the texts take about as much space as the items.
     table.characters += 2 * characters;
     this.#tables.set(writer, table);
 

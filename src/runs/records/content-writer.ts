@@ -27,7 +27,7 @@ export interface ContentRecord {
 
 type SavedItem = number | (string | number)[];
 
-/** Numbers strings in the order in which they first come, and remembers only their hashes. */
+/** Numbers strings in order of first appearance, and remembers only their hashes. */
 class Numbering<Saved> {
   readonly #numbers = new Map<string, number>();
   #unsaved: Saved[] = [];
@@ -91,12 +91,12 @@ export class ContentWriter {
     ]);
   }
 
-  /** A table has room for several of its largest prompt, which would otherwise be saved again at each turn. */
+  /** A table has room for several copies of its largest prompt, which would otherwise be saved again on each turn. */
   #makeRoom(lists: ContentRecord['lists']): void {
     const size = Object.values(lists).reduce((sum, list = []) => list.reduce((n, item) => n + item.length, sum), 0);
     this.#largestRecord = Math.max(this.#largestRecord, size);
-    const mostCharacters = Math.max(TABLE_CHARACTERS, 4 * this.#largestRecord);
-    if (this.#items.characters <= mostCharacters && this.#items.size + this.#texts.size <= TABLE_ENTRIES) return;
+    const maxCharacters = Math.max(TABLE_CHARACTERS, 4 * this.#largestRecord);
+    if (this.#items.characters <= maxCharacters && this.#items.size + this.#texts.size <= TABLE_ENTRIES) return;
     this.#table++;
     this.#texts = new Numbering();
     this.#items = new Numbering();

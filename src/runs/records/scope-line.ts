@@ -1,6 +1,6 @@
 /*
- * What a saved run has besides spans is in records. Each is an OTLP export request with no spans, whose scope has the
- * record's fields as attributes. Other tools read such a line and find nothing in it.
+ * Besides spans, a saved run contains records. Each is an OTLP export request with no spans, whose scope has the
+ * record's fields as attributes. Other tools read such a line as empty.
  */
 
 type Value = string | number | boolean | readonly Value[];

@@ -9,7 +9,7 @@ export const CLOCK_ERROR_SECONDS = 0.002;
 const LONGEST_CHAIN = 50;
 
 /**
- * Where a span lies among the events of its call. A live span records this. For a saved span it is worked out from the
+ * A span's position among the events of its call. A live span records it. For a saved span it is derived from the
  * times.
  */
 export function eventRangeOf(node: SpanNode<Span>, events: readonly SpanEvent[]): EventRange {
@@ -27,7 +27,7 @@ export function eventRangeOf(node: SpanNode<Span>, events: readonly SpanEvent[])
   return range;
 }
 
-/** Whether the event is that of a middleware at or below this span, as `spanchain.cache.hit` is the cache's. */
+/** Whether the event comes from a middleware at or below this span, as `spanchain.cache.hit` comes from the cache. */
 function emits({ span, children }: SpanNode<Span>, event: SpanEvent, depth: number): boolean {
   if (!isChainSpan(span) || depth === 0) return false;
   const own = span.name.startsWith(`${MIDDLEWARE_SPAN} ${event.name.split('.')[1]}`);

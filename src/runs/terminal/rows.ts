@@ -9,7 +9,7 @@ import { isUnread } from '../model/unread.js';
 import { endingNote, eventNote, firstChunkOf, inferenceMark, isShownByEnding, type Note } from '../notes.js';
 import { figuresWith, type Spend, spendsOf } from '../spend.js';
 import { CLOCK_ERROR_SECONDS, eventRangeOf } from './event-range.js';
-import { MOST_COLUMNS, type Style } from './text.js';
+import { MAX_COLUMNS, type Style } from './text.js';
 
 /** Times are seconds since the epoch. */
 export type Row = { branch: string; text: string; style: Style; start: number } & (
@@ -46,7 +46,7 @@ export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
     }
     rows.push(spanRow(item.node.span, branch, spends?.get(item.node.span)));
     const inside = childrenAndNotes(item).concat(endingNote(item.node.span) ?? []);
-    const visible = indent.slice(-MOST_COLUMNS);
+    const visible = indent.slice(-MAX_COLUMNS);
     for (const [index, each] of inside.reverse().entries()) {
       const [twig, trunk] = index === 0 ? ['└ ', '  '] : ['├ ', '│ '];
       stack.push({ item: each, branch: visible + twig, indent: visible + trunk });
@@ -55,7 +55,9 @@ export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
   return rows;
 }
 
-/** A call's events are handed down to the middleware that was running: a retry then stands between its two attempts. */
+/**
+ * A call's events are passed down to the middleware that was running, so that a retry appears between its two attempts.
+ */
 function childrenAndNotes({ node: { span, children }, callEvents, handed }: Child): (Note | Child)[] {
   const own = span.events.flatMap((event, index) =>
     isShownByEnding(span, event) ? [] : { ...eventNote(event), index },

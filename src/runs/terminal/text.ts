@@ -1,7 +1,7 @@
 import stringWidth from 'string-width';
 import { firstCharacters, printable } from '../../core/util/text.js';
 
-export const MOST_COLUMNS = 160;
+export const MAX_COLUMNS = 160;
 
 export type Style = 'plain' | 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'blue' | 'magenta' | 'cyan';
 
@@ -12,14 +12,17 @@ export interface Screen {
 
 const graphemes = new Intl.Segmenter();
 
-/** ASCII and our own marks take a column each. Measuring them would be most of the time that a long run takes to draw. */
+/**
+ * ASCII and our own symbols take one column each. Measuring them would take most of the time needed to print a long
+ * run.
+ */
 const NARROW = /^[ -~·…→≥✗]*$/;
 
 export const widthOf = (text: string): number => (NARROW.test(text) ? text.length : stringWidth(text));
 
 /** Untrusted text, made safe for a terminal and cut to `width` columns. */
 export function fit(text: string, width: number): string {
-  const safe = printable(firstCharacters(text, MOST_COLUMNS * 2));
+  const safe = printable(firstCharacters(text, MAX_COLUMNS * 2));
   if (widthOf(safe) <= width) return safe;
   if (NARROW.test(safe)) return `${safe.slice(0, Math.max(width - 1, 0))}…`;
   let kept = '';
@@ -50,7 +53,7 @@ export const wrapped = (parts: string[], { columns, paint }: Screen, indent = ''
 
 /** An untrusted sentence, made safe for a terminal and broken between its words. */
 export function folded(text: string, columns: number, indent: string): string[] {
-  const words = fit(text, MOST_COLUMNS * 2 - 1).match(/[^ ]+/g) ?? [];
+  const words = fit(text, MAX_COLUMNS * 2 - 1).match(/[^ ]+/g) ?? [];
   const fitted = words.map((word) => fit(word, columns - indent.length));
   return filled(fitted, ' ', columns, indent);
 }

@@ -6,7 +6,7 @@ import { type Row, rowsOf } from './rows.js';
 import { fit, padded, type Screen, widthOf } from './text.js';
 
 const GAP = '  ';
-const LEAST = { name: 24, kind: 5, bar: 10 };
+const MIN_WIDTH = { name: 24, kind: 5, bar: 10 };
 /** In order of importance. A narrow screen drops the last ones first. */
 const FIGURES = ['time', 'tokens', 'cost'] as const;
 
@@ -18,7 +18,7 @@ interface Layout {
   bar: number;
 }
 
-/** The lines that draw one trace. */
+/** The lines that show one trace. */
 export function waterfall(trace: Trace, screen: Screen): string[] {
   const { traceId, roots } = trace;
   const { paint } = screen;
@@ -53,7 +53,7 @@ export function waterfall(trace: Trace, screen: Screen): string[] {
 function fitName(name: string, width: number): string {
   const [, kind, rest] = /^([a-z_]{6,20})( .*)$/s.exec(name) ?? [];
   if (!kind || !rest) return fit(name, width);
-  return fit(fit(kind, Math.max(width - widthOf(fit(rest, width)), LEAST.kind)) + rest, width);
+  return fit(fit(kind, Math.max(width - widthOf(fit(rest, width)), MIN_WIDTH.kind)) + rest, width);
 }
 
 function layOut(rows: Row[], columns: number): Layout {
@@ -64,13 +64,13 @@ function layOut(rows: Row[], columns: number): Layout {
   }));
   const figuresWidth = () => figures.reduce((sum, { width }) => sum + GAP.length + width, 0);
   const free = () => columns - figuresWidth() - GAP.length;
-  while (figures.length > 1 && free() < LEAST.name + LEAST.bar) figures.pop();
+  while (figures.length > 1 && free() < MIN_WIDTH.name + MIN_WIDTH.bar) figures.pop();
 
   const needed = (row: Row) =>
     row.branch.length + widthOf(fit(row.text, columns)) - (row.type === 'note' ? figuresWidth() : 0);
   // A wide screen has room for the whole trace id, and then traces that follow each other line up.
-  const wanted = rows.reduce((most, row) => Math.max(most, needed(row)), free() >= 68 ? 38 : LEAST.name);
-  const name = Math.min(wanted, free() - Math.max(LEAST.bar, Math.floor(columns / 5)));
+  const wanted = rows.reduce((most, row) => Math.max(most, needed(row)), free() >= 68 ? 38 : MIN_WIDTH.name);
+  const name = Math.min(wanted, free() - Math.max(MIN_WIDTH.bar, Math.floor(columns / 5)));
   return { name, figures, text: name + figuresWidth(), bar: free() - name };
 }
 

@@ -1,4 +1,4 @@
-/* What is new in a turn, and what it changed in the text that the turn before had sent. */
+/* Finds what is new in a turn, and what it changed in the text that the previous turn sent. */
 import { diffArrays } from 'diff';
 import { commonEnds } from './highlight.js';
 import { isSameButCut, Keys } from './keys.js';
@@ -117,7 +117,7 @@ function answerChanges(sent: Placed[], earlier: Content, keys: Keys): Change[] {
 const alignByPlace = (before: Placed[], after: Placed[]): Pair[] =>
   Array.from({ length: Math.max(before.length, after.length) }, (_, at) => [before[at], after[at]]);
 
-/** `isHistory` says that `after` holds no new message, so that one in the place of another is an edit of it. */
+/** `isHistory` means that `after` has no new message, so a message in the position of another is an edit of it. */
 function align(before: Placed[], after: Placed[], keyOf: (message: Message) => number, isHistory: boolean): Pair[] {
   const keysOf = (list: Placed[]) => list.map(({ message }) => keyOf(message));
   const runs = diffArrays(keysOf(before), keysOf(after), { maxEditLength: MAX_EDITS });
@@ -156,7 +156,7 @@ function alignGreedily(
   return [...pairs.flat(), ...pairEdits(before.slice(from), after.slice(to), isHistory)];
 }
 
-/** Tells edited messages from those that were removed while others were inserted. */
+/** Distinguishes edited messages from unrelated removals and insertions. */
 function pairEdits(removed: Placed[], inserted: Placed[], isHistory: boolean): Pair[] {
   const shapeOf = ({ message }: Placed) => `${message.role} ${message.parts.map(({ id }) => id ?? '').join('')}`;
   const isInPlace =

@@ -55,7 +55,7 @@ export class ContentReader {
       const lostTool = toolGaps.length === 0 && lostTools(span);
       if (lostTool) toolGaps.push(lostTool);
     }
-    // Some instrumentations have the reason on the span alone, and a filter may leave no answer at all.
+    // Some instrumentations put the finish reason only on the span, and a content filter may leave no answer at all.
     const stopped = stoppedBy(
       [span.attributes[ATTRIBUTE.finishReasons]].flat().find((each) => typeof each === 'string'),
     );

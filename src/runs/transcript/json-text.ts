@@ -48,13 +48,13 @@ function childrenOf(json: string): JsonText[] {
   return children;
 }
 
-/** Undefined if the value is no array. */
+/** Undefined if the value is not an array. */
 export const itemsOf = (json: JsonText | undefined): JsonText[] | undefined =>
   json?.startsWith('[') ? childrenOf(json) : undefined;
 
 export type Fields = Record<string, JsonText | undefined>;
 
-/** Empty if the value is no object. Fields that are null are left out. */
+/** Empty if the value is not an object. Null fields are left out. */
 export function fieldsOf(json: JsonText | undefined): Fields {
   const fields: Fields = Object.create(null);
   const children = json?.startsWith('{') ? childrenOf(json) : [];
@@ -64,7 +64,7 @@ export function fieldsOf(json: JsonText | undefined): Fields {
   return fields;
 }
 
-/** Undefined if the value is no string. */
+/** Undefined if the value is not a string. */
 export const stringOf = (json: JsonText | undefined): string | undefined =>
   json?.startsWith('"') ? JSON.parse(json) : undefined;
 

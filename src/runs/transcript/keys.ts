@@ -12,7 +12,7 @@ export class Keys {
   readonly #loose = new Map<Message, number>();
   readonly #parts = new Map<Part, number>();
 
-  /** Equal for messages that say the same. */
+  /** Equal for messages with the same content. */
   readonly exact = (message: Message): number => this.#ofMessage(this.#exact, message, (text) => text);
 
   /** Equal also for two copies of a message that were cut at different places. */

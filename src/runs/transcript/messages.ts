@@ -148,7 +148,7 @@ function blocksText(json: JsonText | undefined): string | undefined {
   return texts.length > 0 ? texts.join('\n') : undefined;
 }
 
-/** A sentence, if the item only stands for tools that were left out. */
+/** Returns a sentence if the item is only a placeholder for omitted tools. */
 export function toolOf(json: JsonText): Tool | string {
   // The AI SDK has a list of strings, each of which holds JSON.
   const inner = stringOf(json);

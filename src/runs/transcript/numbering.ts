@@ -4,7 +4,7 @@ import type { Call } from '../model/calls.js';
 import { isTurn, numberIn, roleOf, type Span } from '../model/span.js';
 import type { Trace } from '../model/trace.js';
 
-/** The chat calls of the traces, in the order of their starts. */
+/** The chat calls of the traces, ordered by start time. */
 export const chatCallsOf = (traces: readonly Pick<Trace, 'calls'>[]): Call[] =>
   traces
     .flatMap(({ calls }) => calls.filter(({ span }) => roleOf(span) === 'model' && isTurn(span)))
@@ -17,8 +17,9 @@ function reachedProvider(span: Span): boolean {
 }
 
 /**
- * The number of each chat call that `--live-from` counts. Give it all traces of the run. A recorded or replayed call has
- * its number on its span, which also holds where a rate limit has changed the order. Other calls are counted by their starts.
+ * The number of each chat call that `--live-from` counts. Pass all traces of the run. A recorded or replayed call has
+ * its number on its span, which stays correct even if a rate limit changed the order. Other calls are numbered by start
+ * time.
  */
 export function numberTurns(traces: readonly Pick<Trace, 'calls'>[]): Map<Span, number> {
   const spans = chatCallsOf(traces).map(({ span }) => span);

@@ -1,4 +1,4 @@
-/* Finds the turn before each turn in its own conversation. */
+/* Finds each turn's previous turn in the same conversation. */
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import { agentOf, textIn } from '../model/span.js';
 import type { Keys } from './keys.js';
@@ -19,14 +19,14 @@ interface Candidate {
   link: Link;
   /** The first number that differs decides between two candidates. */
   rank: number[];
-  /** Whether its answer comes back, and with it either its whole prompt or the id of its tool call. */
+  /** Whether its answer is sent back, together with either its whole prompt or the id of its tool call. */
   isCertain?: boolean;
 }
 
-/** How strong the signs are that a turn is the one before, weakest first. */
+/** The strength of the evidence that a turn is the previous one, weakest first. */
 const SIGN = { sameScope: 1, sharedMessages: 2, answerReturns: 3, answerReturnsInScope: 4 };
 
-/** Takes the turns in the order of their starts. */
+/** Add the turns in order of start time. */
 export class Conversations {
   readonly #keys: Keys;
   readonly #index = new Map<string | number, Prompt<Turn>[]>();
@@ -66,7 +66,7 @@ export class Conversations {
     });
   }
 
-  /** With the question in the key, an answer that many conversations have, such as "OK", still finds its own. */
+  /** The question is in the key, so that a common answer such as "OK" still finds the right conversation. */
   #answerKeys(parts: ReturnType<typeof spokenParts>, question: Message | undefined): string[] {
     return parts.flatMap((part) => {
       const key = `answer ${this.#keys.ofAnswerPart(part)}`;
@@ -104,7 +104,7 @@ export class Conversations {
     return best?.link;
   }
 
-  /** Undefined if `earlier` cannot be the turn before. */
+  /** Undefined if `earlier` cannot be the previous turn. */
   #rank(prompt: Prompt<Turn>, earlier: Prompt<Turn>): Candidate | undefined {
     const [now, before] = [prompt.turn, earlier.turn];
     const [id, earlierId] = [conversationOf(now), conversationOf(before)];
@@ -161,7 +161,7 @@ export class Conversations {
 const conversationOf = ({ span, agentRun }: Turn) =>
   textIn(span.attributes, ATTRIBUTE.conversationId) ?? textIn(agentRun?.attributes ?? {}, ATTRIBUTE.conversationId);
 
-/** Turns that share one of these keys belong together, whatever they say. */
+/** Turns that share one of these keys belong together, whatever their content. */
 function scopeKeys(turn: Turn): string[] {
   const { span, agentRun } = turn;
   const conversation = conversationOf(turn);

@@ -3,7 +3,7 @@ import { isCut, isSameButCut, type Keys } from './keys.js';
 import { isSystem } from './messages.js';
 import type { Content, Message, Part } from './types.js';
 
-/** A message and its place in the turn's `input`. */
+/** A message and its index in the turn's `input`. */
 export interface Placed {
   message: Message;
   index: number;
@@ -13,7 +13,7 @@ export interface Prompt<Of extends Content = Content> {
   turn: Of;
   /** The system messages at the start. */
   system: number[];
-  /** The places of the other messages, without the gaps. */
+  /** The indexes of the other messages, without the gaps. */
   conversation: number[];
   /** The last runs of assistant messages in `conversation`, latest first. One of them may be the previous answer. */
   answers: Range[];
@@ -64,7 +64,7 @@ export function sameStart(one: Prompt, other: Prompt, most: number): number {
 export const placedIn = ({ input }: Content, places: readonly number[]): Placed[] =>
   places.map((index) => ({ message: input[index] as Message, index }));
 
-/** Reasoning is left out, since most APIs do not take it back, or take it in another form. */
+/** Reasoning is left out, because most APIs either do not accept it back or accept it in another form. */
 export const spokenParts = (messages: readonly Message[]): Part[] =>
   messages.flatMap(({ parts }) =>
     parts.filter(({ type, text }) => type === 'call' || (type !== 'reasoning' && text.trim())),

@@ -21,7 +21,7 @@ export function lostMessages(span: Span, input: readonly Message[]): string | un
   if (!input.some(isSystem) && (numberIn(span.attributes, ATTRIBUTE.contextSystemTokens) ?? 0) > 0) {
     return 'The system prompt is missing from the file, and so may be the earliest messages.';
   }
-  // Under a limit of the user's own, cut texts are the only sign that the list was full.
+  // If the user set a different limit, truncated texts are the only sign that the list was full.
   const startsMidway =
     input.find((message) => !isSystem(message))?.role !== 'user' &&
     input.some(({ parts }) => parts.some(({ isCut }) => isCut));

@@ -8,7 +8,7 @@ import { Conversations } from './previous-turn.js';
 import { promptOf } from './prompt.js';
 import type { Turn } from './types.js';
 
-/** The chat calls of the traces in the order of their starts, each compared with the turn before it in these traces. */
+/** The chat calls of the traces, ordered by start time. Each is compared with its previous turn in these traces. */
 export function turnsOf(
   traces: readonly Pick<Trace, 'calls'>[],
   reader: Pick<ContentReader, 'read'> = new ContentReader(),

@@ -2,15 +2,15 @@ import type { Span } from '../model/span.js';
 
 export interface Part {
   /**
-   * `media` is an image, a sound or a file, which `text` describes. `gap` stands where the file lacks something, and `text`
-   * says what. `other` is a block of an unknown kind, as JSON.
+   * `media` is an image, a sound or a file, which `text` describes. `gap` marks something missing from the file, and
+   * `text` says what. `other` is a block of an unknown kind, as JSON.
    */
   type: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'media' | 'gap' | 'other';
   /** Exactly as it was sent. For a call, its arguments. */
   text: string;
   /** The id of a call, or of the call that a result answers. */
   id?: string;
-  /** The tool's name. Most results have none of their own: see `findCall`. */
+  /** The tool's name. Most results have none: see `findCall`. */
   name?: string;
   isError?: boolean;
   /** Whether some of the text was cut out to fit a size limit. The text has a mark in that place. */
@@ -34,7 +34,7 @@ export interface Tool {
   schema?: string;
 }
 
-/** What a span was sent, and what came back. */
+/** A span's input and output. */
 export interface Content {
   /** The system prompt comes first. A tool's span has one message with the role `arguments`. */
   input: Message[];
@@ -50,7 +50,7 @@ export interface Change {
   type: 'edited' | 'removed' | 'inserted';
   /** `answer` is the previous answer, sent back in another form. `tool order` has the tools' names as its texts. */
   subject: 'system' | 'message' | 'answer' | 'tool' | 'tool order';
-  /** The message's place in this turn's `input`, and in the previous turn's. */
+  /** The message's index in this turn's `input`, and in the previous turn's. */
   index?: number;
   previousIndex?: number;
   /** The message's role, or the tool's name. */
@@ -60,7 +60,7 @@ export interface Change {
   after: string;
 }
 
-/** A chat call. Its number is kept apart, in `numberTurns`, since that depends on the other traces of the run. */
+/** A chat call. Its number comes from `numberTurns`, because it depends on the other traces of the run. */
 export interface Turn extends Content {
   span: Span;
   agentRun: Span | undefined;
@@ -71,7 +71,7 @@ export interface Turn extends Content {
    * A turn that starts one is compared with `previous` only in its system prompt and its tools.
    */
   history: 'resent' | 'provider' | 'none';
-  /** The places in `input` of the messages that are new. Inserted and edited ones are in `changes` instead. */
+  /** The indexes in `input` of the new messages. Inserted and edited messages are in `changes` instead. */
   added: number[];
   changes: Change[];
 }

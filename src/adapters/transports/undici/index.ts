@@ -1,6 +1,6 @@
 /*
- * Every copy of undici announces its requests on a diagnostics channel: Node's own fetch, the package from npm, and one
- * that is bundled into a program. The bodies take the private methods of its request, which only this folder knows.
+ * Every copy of undici reports its requests on a diagnostics channel: Node's own fetch, the npm package, and bundled
+ * copies. Reading the bodies requires private methods of its request, which only this folder uses.
  */
 import { guard } from '../../../core/diagnostics.js';
 import { type Exchange, watchRequest } from '../exchange.js';
@@ -11,7 +11,7 @@ interface UndiciRequest {
   readonly origin?: string | URL;
   readonly path: string;
   readonly method: string;
-  /** Text in undici 5, and names and values in turn since. */
+  /** A string in undici 5. In later versions, a list of alternating names and values. */
   readonly headers: unknown;
   readonly upgrade?: string | null;
   body?: unknown;
@@ -24,7 +24,7 @@ const METHOD_NAMES = [
 ];
 
 const exchanges = new WeakMap<object, Exchange>();
-/** The requests that have had their reply's headers, or have failed. */
+/** The requests that have received their response headers, or have failed. */
 const answered = new WeakSet<object>();
 
 interface Message {
@@ -42,7 +42,7 @@ const LISTENERS: Record<string, (exchange: Exchange, message: Message) => void> 
   'undici:request:error': (exchange, { error }) => (isAbort(error) ? exchange.cancel(error) : exchange.fail(error)),
 };
 
-/** Returns the undo. */
+/** Returns a function that stops watching. */
 export function watchUndici(): () => void {
   const channels = process.getBuiltinModule('node:diagnostics_channel');
   const listeners = Object.entries(LISTENERS).map(([name, listener]) => {
@@ -106,7 +106,7 @@ function onCreate({ request }: Message): void {
     names.data,
     (original) =>
       function (...args) {
-        // The app's handler may end the request, or take the buffer away, so we read first.
+        // The app's handler may end the request or detach the buffer, so we read first.
         exchange.responseChunk(args[0] as Uint8Array);
         const wantsMore = original.apply(this, args);
         if (wantsMore === false) exchange.responsePaused();
@@ -122,7 +122,7 @@ function headersOf({ headers }: UndiciRequest): Headers {
   return toHeaders([...headers.matchAll(/^(.+?): (.*)$/gm)].flatMap(([, name, value]) => [name, value]));
 }
 
-/** A failure of the connection has a code. Anything else is the reason that the app has aborted with. */
+/** A connection failure has a code. Anything else is the app's abort reason. */
 function isAbort(error: unknown): boolean {
   const { code, name, message } = Object(error);
   // A proxy that refuses the tunnel is reported with the code of an abort.
@@ -130,7 +130,7 @@ function isAbort(error: unknown): boolean {
   return typeof code !== 'string' || code === 'UND_ERR_ABORTED' || code === 'ABORT_ERR';
 }
 
-/** The method `start` is given a function that aborts the request, just before anything of it is written. */
+/** The `start` method receives a function that aborts the request, just before the request is written. */
 function abortAtStart(request: UndiciRequest, start: string, refusalOf: () => Error | undefined): void {
   wrapMethod(
     request,
@@ -160,7 +160,7 @@ function holdBack(request: UndiciRequest, start: string, exchange: Exchange): vo
     if (exchange.refusal) throw exchange.refusal;
     yield* held;
   }
-  // undici has listeners on a body that is one of Node's streams, and takes them off the request's body at the end.
+  // If the body is a Node stream, undici adds listeners to it, and at the end removes them from `request.body`.
   const { Readable } = process.getBuiltinModule('node:stream');
   request.body = 'pipe' in Object(body) ? Readable.from(afterDecision()) : afterDecision();
 }

@@ -1,4 +1,4 @@
-/* Saved runs get committed and attached to bug reports, so they leave out whose machine they are from. */
+/* Saved runs get committed and attached to bug reports, so they must not identify the machine or its user. */
 import { homedir, hostname, userInfo } from 'node:os';
 import type { Attributes } from '@opentelemetry/api';
 import { type Resource, resourceFromAttributes } from '@opentelemetry/resources';
@@ -34,7 +34,7 @@ export class Anonymizer {
   constructor() {
     const folders = { '.': orEmpty(() => process.cwd()), '~': orEmpty(homedir) };
     this.#folders = Object.entries(folders)
-      // A folder such as /app names nobody, and could as well be the route of a server.
+      // A folder such as /app identifies nobody, and could also be a server's route.
       .filter(([, folder]) => folder.split(/[\\/]/).filter(Boolean).length > 1)
       .map(([short, folder]) => {
         const spellings = [folder, encodeURI(folder.replaceAll('\\', '/'))].map(escaped).join('|');

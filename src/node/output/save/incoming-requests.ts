@@ -11,8 +11,9 @@ const isUnanswered = ({ request, response }: Exchange) =>
   !response.writableEnded && !response.destroyed && !(request.method === 'GET' && response.headersSent);
 
 /**
- * Tells a server, which can only end by a signal, from a script that a signal interrupts. A server begins its calls
- * after something has come in. A mock provider in the script's own process hears only of calls that have begun.
+ * Distinguishes a server, which can only end by a signal, from a script that a signal interrupts. A server starts its
+ * calls after a request has arrived. A mock provider in the script's process only gets requests from calls that have
+ * already started.
  */
 export class IncomingRequests {
   isServer = false;

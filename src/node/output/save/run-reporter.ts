@@ -47,7 +47,7 @@ export class RunReporter {
   /** Call it once the span is in the file. */
   onEnd(span: ReadableSpan): void {
     if (isOurs(span)) this.#written++;
-    if (isOurs(span) && !this.#switchedOff.has('findings') && wentUnexplained(span)) this.switchedOff('findings');
+    if (isOurs(span) && !this.#switchedOff.has('findings') && skippedFindings(span)) this.switchedOff('findings');
     if (this.#started.delete(span) && --this.#open === 0 && !isMainThread) this.#record({ type: 'idle' });
   }
 
@@ -57,7 +57,10 @@ export class RunReporter {
     this.#record({ type: 'off', feature });
   }
 
-  /** `cancelOpenSpans` runs first. An app runs on for a moment after a signal, so a process may end twice, and the last record counts. */
+  /**
+   * `cancelOpenSpans` runs first. An app keeps running briefly after a signal, so a process may end twice. The last
+   * record wins.
+   */
   end(how: Ending, cancelOpenSpans: () => void): void {
     this.#interrupted += this.#open;
     cancelOpenSpans();
@@ -71,8 +74,8 @@ export class RunReporter {
   }
 }
 
-/** Findings may also be on for one client alone, which then shows on its spans. */
-function wentUnexplained(span: ReadableSpan): boolean {
+/** Findings may be on for only one client, in which case its spans show it. */
+function skippedFindings(span: ReadableSpan): boolean {
   if ((appWide.options as TelemetryOptions).explain) return false;
   const plain = plainSpan(span);
   return isExplainable(plain) && !isExplained(plain);

@@ -15,14 +15,17 @@ import { Anonymizer } from './anonymous.js';
 import { type Destination, RunFile } from './run-file.js';
 import { RunReporter } from './run-reporter.js';
 
-/** Appends each span to the saved run and to the viewer's file as it starts and ends. Nothing is held back, so however the process ends nothing is lost. */
+/**
+ * Appends each span to the saved run and to the viewer's file as it starts and ends. Nothing is buffered, so nothing is
+ * lost however the process ends.
+ */
 export class SpanSaver implements SpanWatcher, LocalOutput {
   readonly hasViewer: boolean;
   readonly #id = newWriterId();
   readonly #files: RunFile[];
   readonly #times = new ExactTimes();
   readonly #anonymizer = new Anonymizer();
-  /** Those of the app's own provider too, which spanchain otherwise leaves open. */
+  /** Includes the spans of the app's own provider, which spanchain otherwise leaves open. */
   readonly #openSpans = new OpenSpans();
   readonly #reporter: RunReporter;
   /** For each span whose start is saved, the content that each file has of it. */
@@ -74,7 +77,7 @@ export class SpanSaver implements SpanWatcher, LocalOutput {
     this.#reporter.switchedOff('sampled_spans');
   }
 
-  /** Saves the spans that are open as cancelled, and then how the process ended. `cancelOthers` runs once they are counted. */
+  /** Saves the open spans as cancelled, and then how the process ended. `cancelOthers` runs after they are counted. */
   end(ending: Ending, cancelOthers?: () => void): void {
     if (!registered().trace) this.#reporter.switchedOff('tracing');
     this.#reporter.end(ending, () => {

@@ -10,7 +10,7 @@ export interface PartChange {
   change: 'added' | 'removed' | 'changed';
   /** Which fields of a tool changed. */
   fields?: string[];
-  /** The values of the model, and of the settings that are no content. */
+  /** The values, for the model and for settings that are not content. */
   before?: string;
   after?: string;
   /** How many more input tokens each call takes. Absent for the model and the settings. */
@@ -48,7 +48,7 @@ function changeOf(was: SavedPart | undefined, is: SavedPart | undefined, hasText
   return change;
 }
 
-/** Where `maxContentBytes` cut a text, what the other has beyond that place is not known to be a change. */
+/** If `maxContentBytes` truncated one text, the other's text beyond that point is not known to be a change. */
 function comparable(...texts: [string, string]): [string, string] {
   const length = Math.min(...texts.map((text) => (text.endsWith(CUT) ? text.length - CUT.length : Infinity)));
   return texts.map((text) => (text.length > length ? text.slice(0, length) + CUT : text)) as [string, string];

@@ -1,4 +1,4 @@
-/* An agent's prompts are compared as sets, so neither the order of its calls nor their number makes a change. */
+/* An agent's prompts are compared as sets, so neither the order nor the number of its calls counts as a change. */
 import { counted } from '../../format.js';
 import type { Run } from '../../model/run.js';
 import { unreadDoubt } from '../doubts.js';
@@ -25,7 +25,7 @@ const NOTHING: SavedPrompt = new Map();
 
 export function diffPrompts(before: Run, after: Run, names: Record<'before' | 'after', AgentName>): PromptComparison {
   const [was, is] = [promptsOf(before, names.before), promptsOf(after, names.after)];
-  // A prompt that seems new may be that of a call without hashes.
+  // A prompt that looks new may belong to a call that has no hashes.
   const agents = [...new Set([...was.byAgent.keys(), ...is.byAgent.keys()])].filter((agent) =>
     [was, is].every((run) => !run.unknownAgents.has(agent) && (run.byAgent.size > 0 || run.unknownCalls === 0)),
   );
@@ -49,7 +49,7 @@ function doubtOf(side: string, run: Run, { unknownCalls, byAgent, hasUnknownRepl
 
 type Prompts = Map<string, SavedPrompt>;
 
-/** In the order of their outlines, which does not depend on timing. */
+/** Sorted by outline, so that the order does not depend on timing. */
 const sorted = (prompts: Prompts, except?: Prompts) =>
   [...prompts.keys()].sort().flatMap((outline) => (except?.has(outline) ? [] : (prompts.get(outline) ?? [])));
 

@@ -11,7 +11,7 @@ export interface PromptLine {
 }
 
 /** These keep a comment within the size that GitHub allows. */
-const MOST = { lines: 150, linesOfText: 30 };
+const LIMITS = { lines: 150, linesOfText: 30 };
 const PROMPT_NOTES = { changed: '', added: ', a new prompt', removed: ', a prompt that is no longer sent' };
 
 const tokens = (count: number) => `~${count > 0 ? '+' : ''}${whole(count)} tokens a call`;
@@ -26,8 +26,8 @@ export function promptLines(diffs: readonly PromptDiff[]): PromptLine[] {
     return [{ mark: '@', text: `${agent ?? 'no agent'}${PROMPT_NOTES[prompt]}${total}` }, ...changes.flatMap(linesOf)];
   });
   // Changed text is left out first, so that as many changes as possible are named.
-  let room = MOST.lines - all.filter(isName).length;
-  const shown = all.filter((line) => isName(line) || room-- > 0).slice(0, MOST.lines);
+  let room = LIMITS.lines - all.filter(isName).length;
+  const shown = all.filter((line) => isName(line) || room-- > 0).slice(0, LIMITS.lines);
   return [...shown, ...moreLine(all.length - shown.length)];
 }
 
@@ -47,7 +47,7 @@ function linesOf(each: PartChange): PromptLine[] {
   }
   return [
     { mark: '!', text: `${partLabel(each)}: ${what}${size}` },
-    ...text.slice(0, MOST.linesOfText),
-    ...moreLine(text.length - MOST.linesOfText),
+    ...text.slice(0, LIMITS.linesOfText),
+    ...moreLine(text.length - LIMITS.linesOfText),
   ];
 }

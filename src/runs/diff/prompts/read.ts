@@ -14,7 +14,7 @@ export interface SavedPart {
   name: string;
   hashes: string;
   characters: number;
-  /** Of the model, and of the settings that are no content. */
+  /** Set for the model, and for settings that are not content. */
   value: string | undefined;
   /** Present if content was captured. */
   text?: string;
@@ -24,9 +24,9 @@ export interface SavedPart {
 export type SavedPrompt = Map<string, SavedPart>;
 
 export interface RunPrompts {
-  /** For each agent its prompts, by their outlines. */
+  /** Each agent's prompts, keyed by outline. */
   byAgent: Map<string | undefined, Map<string, SavedPrompt>>;
-  /** How many chat calls have no outline that can be read, and whose they are. */
+  /** The number of chat calls without a readable outline, and their agents. */
   unknownCalls: number;
   unknownAgents: Set<string | undefined>;
   /** Whether one of those was replayed, as the calls inside a replayed tool are. */
@@ -35,7 +35,7 @@ export interface RunPrompts {
 
 export function promptsOf({ traces }: Run, nameOf: AgentName): RunPrompts {
   const found: RunPrompts = { byAgent: new Map(), unknownCalls: 0, unknownAgents: new Set() };
-  // A prompt's text is on one span of a trace, which may be that of another agent.
+  // A prompt's text is on only one span per trace, which may belong to another agent.
   const known = new Map<string, SavedPrompt | undefined>();
   for (const { span } of traces.flatMap(({ calls }) => calls)) {
     if (roleOf(span) !== 'model' || !isTurn(span)) continue;

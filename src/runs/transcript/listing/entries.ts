@@ -1,4 +1,4 @@
-/* The items that a turn lists, with their whole texts. */
+/* The items that a turn lists, with their full texts. */
 import { counted } from '../../format.js';
 import { isJsonStructure } from '../json-text.js';
 import { toolText } from '../messages.js';
@@ -7,8 +7,8 @@ import type { Change, Content, Message, Part, Turn } from '../types.js';
 import { labelText } from './labels.js';
 import type { ListedTurn } from './listed-turns.js';
 
-export interface Entry {
-  /** What `--message` takes to show it: a place in the prompt counted from 1, `answer`, `tools` or `run1`. */
+export interface TranscriptEntry {
+  /** The value of `--message` that shows it: a position in the prompt counted from 1, `answer`, `tools` or `run1`. */
   message?: string;
   /** A message's role, or `answer`, `tools` or `tool run`. */
   role: string;
@@ -16,12 +16,12 @@ export interface Entry {
   /** Says what changed, or why the entry is listed. */
   note?: string;
   parts: Part[];
-  /** Of an edited entry: the texts to compare. */
+  /** For an edited entry, the texts to compare. */
   edit?: Pick<Change, 'before' | 'after'>;
   stopped?: string;
 }
 
-function inputEntry(turn: Turn, index: number): Entry {
+function inputEntry(turn: Turn, index: number): TranscriptEntry {
   const { role, parts } = turn.input[index] as Message;
   const named = parts.map((part, at) =>
     part.type === 'result' && !part.name ? { ...part, name: findCall(turn, index, at)?.name } : part,
@@ -29,7 +29,7 @@ function inputEntry(turn: Turn, index: number): Entry {
   return { message: `${index + 1}`, role, parts: named };
 }
 
-const answerEntries = ({ output }: Turn): Entry[] =>
+const answerEntries = ({ output }: Turn): TranscriptEntry[] =>
   output.map(({ parts, stopped }, at) => ({
     message: at === 0 ? 'answer' : `answer${at + 1}`,
     role: 'answer',
@@ -38,7 +38,7 @@ const answerEntries = ({ output }: Turn): Entry[] =>
   }));
 
 /** `withDefinitions` gives each tool's description and schema, and not only its name. */
-function toolEntries({ tools, toolGaps }: Turn, withDefinitions: boolean): Entry[] {
+function toolEntries({ tools, toolGaps }: Turn, withDefinitions: boolean): TranscriptEntry[] {
   const texts = withDefinitions
     ? tools.map((tool) => `${tool.name}: ${toolText(tool)}`)
     : [tools.map(({ name }) => name).join(', ')].filter(Boolean);
@@ -49,24 +49,26 @@ function toolEntries({ tools, toolGaps }: Turn, withDefinitions: boolean): Entry
   return parts.length > 0 ? [{ message: 'tools', role: 'tools', note: `${tools.length} offered`, parts }] : [];
 }
 
-const runEntry = ({ input, output }: Content, at: number): Entry => ({
+const runEntry = ({ input, output }: Content, at: number): TranscriptEntry => ({
   message: `run${at + 1}`,
   role: 'tool run',
   parts: [...input, ...output].flatMap(({ parts }) => parts),
 });
 
-/** All that the turn was sent, and its answer. */
-export const promptEntries = ({ turn }: ListedTurn, withDefinitions: boolean): Entry[] => [
+/** Everything that the turn was sent, and its answer. */
+export const promptEntries = ({ turn }: ListedTurn, withDefinitions: boolean): TranscriptEntry[] => [
   ...toolEntries(turn, withDefinitions),
   ...turn.input.map((_, index) => inputEntry(turn, index)),
   ...answerEntries(turn),
 ];
 
-export const findEntry = (listed: ListedTurn, message: string): Entry | undefined =>
+export const findEntry = (listed: ListedTurn, message: string): TranscriptEntry | undefined =>
   [...promptEntries(listed, true), ...listed.toolRuns.map(runEntry)].find((entry) => entry.message === message);
 
-/** What is new in the turn. For a search, it also has the tools' definitions and all that a tool kept from the model. */
-export function newEntries(listed: ListedTurn, isForSearch: boolean): Entry[] {
+/**
+ * What is new in the turn. For a search, it adds the tool definitions and any tool output that the model was not sent.
+ */
+export function newEntries(listed: ListedTurn, isForSearch: boolean): TranscriptEntry[] {
   const { turn, previous } = listed;
   const gaps = turn.input.flatMap(({ role }, index) => (role === 'gap' ? inputEntry(turn, index) : []));
   return [
@@ -81,10 +83,10 @@ export function newEntries(listed: ListedTurn, isForSearch: boolean): Entry[] {
   ];
 }
 
-function changeEntries({ turn, previous }: ListedTurn): Entry[] {
+function changeEntries({ turn, previous }: ListedTurn): TranscriptEntry[] {
   const since = previous ? `turn ${labelText(previous.label)}` : '';
-  const entries: Entry[] = [];
-  let removed: { entry: Entry; first: number; last: number } | undefined;
+  const entries: TranscriptEntry[] = [];
+  let removed: { entry: TranscriptEntry; first: number; last: number } | undefined;
   for (const { type: change, subject, index, previousIndex = 0, name, before, after } of turn.changes) {
     const edit = change === 'edited' ? { before, after } : undefined;
     if (subject === 'tool' || subject === 'tool order') {
@@ -134,7 +136,7 @@ function valueText(text: string): string {
 }
 
 /** A tool's run is listed only for what the model's messages do not show. */
-function runEntries({ turn, next, toolRuns }: ListedTurn, isForSearch: boolean): Entry[] {
+function runEntries({ turn, next, toolRuns }: ListedTurn, isForSearch: boolean): TranscriptEntry[] {
   if (toolRuns.length === 0) return [];
   const sent = next?.turn.added.map((index) => next.turn.input[index] as Message) ?? [];
   const known = new Set([...turn.output, ...sent].flatMap(({ parts }) => parts.map(({ text }) => valueText(text))));

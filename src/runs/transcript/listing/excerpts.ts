@@ -13,7 +13,7 @@ export interface Limits {
   entry: number;
 }
 
-/** What a line break or an escaped character takes when it is printed, and what a part's heading takes. */
+/** The printed size of a line break or an escaped character, and of a part's heading. */
 const ESCAPE_SIZE = 7;
 const HEADING_SIZE = 80;
 const ESCAPED = /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/u;

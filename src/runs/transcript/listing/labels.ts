@@ -18,10 +18,10 @@ export const compareLabels = (a: Label, b: Label): number =>
 export const isWithin = (label: Label, { from, to }: TurnRange): boolean =>
   compareLabels(from, label) <= 0 && compareLabels(label, to) <= 0;
 
-/** Stays the same when a file is read again. */
+/** A key that stays the same when the file is read again. */
 export const spanKey = ({ traceId, spanId }: Span): string => `${traceId} ${spanId}`;
 
-/** By `spanKey`. Give it all traces of the run. */
+/** Keyed by `spanKey`. Pass all traces of the run. */
 export function labelsOf(traces: readonly Trace[]): Map<string, Label> {
   const numbers = numberTurns(traces);
   let last: Label = [0, 0];

@@ -1,8 +1,10 @@
-/* What `show --transcript` prints, as data. It stays within a size, and names the command for all that it leaves out. */
+/*
+ * What `show --transcript` prints, as data. Its size is limited, and it names the command that shows each omitted part.
+ */
 import { ATTRIBUTE } from '../../../telemetry/names.js';
 import { agentOf, modelOf, textIn } from '../../model/span.js';
 import { hasContent } from '../content.js';
-import { type Entry, newEntries, promptEntries } from './entries.js';
+import { newEntries, promptEntries, type TranscriptEntry } from './entries.js';
 import { around, changedStretches, clip, type Limits, type ShownPart } from './excerpts.js';
 import { type Label, labelText } from './labels.js';
 import type { ListedTurn } from './listed-turns.js';
@@ -17,7 +19,7 @@ const EDIT_CONTEXT = 40;
 /** A shorter message is printed again, since a reference to it would save nothing. */
 const SHORTEST_REFERRED = 200;
 
-export interface ShownEntry extends Omit<Entry, 'parts' | 'edit'> {
+export interface ShownEntry extends Omit<TranscriptEntry, 'parts' | 'edit'> {
   parts: ShownPart[];
   /** Each changed place, with a little of the text around it. */
   edits?: { before: string; after: string }[];
@@ -28,9 +30,9 @@ export interface ShownEntry extends Omit<Entry, 'parts' | 'edit'> {
 }
 
 export interface ShownTurn {
-  /** What `--turn` takes. */
+  /** The value for `--turn`. */
   turn: string;
-  /** What `--live-from` takes. Null for a call that it does not count. */
+  /** The value for `--live-from`. Null for a call that `--live-from` does not count. */
   number: number | null;
   traceId: string;
   spanId: string;
@@ -42,7 +44,7 @@ export interface ShownTurn {
 }
 
 export interface View {
-  /** Lists all that a turn was sent, and not only what is new. */
+  /** Lists everything that a turn was sent, not only what is new. */
   wholePrompt: boolean;
   unlimited: boolean;
   /** How many entries, matches or characters to skip. */
@@ -90,7 +92,13 @@ function headOf(listed: ListedTurn): ShownTurn {
   };
 }
 
-function shorten({ edit, ...entry }: Entry, turn: string, limits: Limits, view: View, offset = 0): ShownEntry {
+function shorten(
+  { edit, ...entry }: TranscriptEntry,
+  turn: string,
+  limits: Limits,
+  view: View,
+  offset = 0,
+): ShownEntry {
   const more = (from: number | undefined) =>
     from === undefined || !entry.message ? undefined : view.commandForMessage(turn, entry.message, from);
   if (!edit) {
@@ -119,7 +127,7 @@ function shorten({ edit, ...entry }: Entry, turn: string, limits: Limits, view: 
 
 export interface Listing {
   turns: ShownTurn[];
-  /** The command that goes on where this listing ends. */
+  /** The command that continues this listing. */
   more?: string;
 }
 
@@ -140,7 +148,7 @@ export function listingOf(selected: readonly ListedTurn[], view: View): Listing 
       if (sameAs) short.sameAs = sameAs;
       else if (text.length >= SHORTEST_REFERRED) seen.set(text, { turn: shown.turn, message: entry.message });
       room -= view.sizeOf({ ...shown, entries: [short] }) - headSize;
-      // Only a turn that is too long for a listing of its own is split.
+      // A turn is split only if it is too long to fit in a listing by itself.
       if (room < 0 && turns.length === 0 && shown.entries.length > 0) {
         return { turns: [shown], more: view.commandFrom(listed.label, skipped + shown.entries.length) };
       }
@@ -153,7 +161,7 @@ export function listingOf(selected: readonly ListedTurn[], view: View): Listing 
   return { turns };
 }
 
-export function listingOfMessage(listed: ListedTurn, entry: Entry, view: View): Listing {
+export function listingOfMessage(listed: ListedTurn, entry: TranscriptEntry, view: View): Listing {
   const head = headOf(listed);
   const short = shorten(entry, head.turn, view.unlimited ? UNLIMITED : IN_ONE_MESSAGE, view, view.offset);
   return { turns: [{ ...head, entries: [short] }] };

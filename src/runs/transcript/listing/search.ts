@@ -1,7 +1,7 @@
 /* What `show --grep` prints, as data. */
 import { hasContent } from '../content.js';
 import type { Part } from '../types.js';
-import { type Entry, findEntry, newEntries, promptEntries } from './entries.js';
+import { findEntry, newEntries, promptEntries, type TranscriptEntry } from './entries.js';
 import { around, changedStretches, offsetsOf } from './excerpts.js';
 import { labelText } from './labels.js';
 import type { ListedTurn } from './listed-turns.js';
@@ -11,11 +11,11 @@ const MAX_MATCHES = 40;
 const CONTEXT = 60;
 const LONGEST_SHOWN_MATCH = 100;
 
-export interface Match extends Pick<Entry, 'message' | 'role' | 'change'> {
+export interface Match extends Pick<TranscriptEntry, 'message' | 'role' | 'change'> {
   turn: string;
   part: Part['type'];
   tool: string | undefined;
-  /** What `--offset` takes to start the message at the match. */
+  /** The value for `--offset` that starts the message at the match. */
   offset: number;
   context: string;
 }
@@ -28,7 +28,10 @@ export interface SearchResult {
   more?: string;
 }
 
-/** Finds plain text in any case. A message is searched in the turn that it is new in, and an edit where it changed. */
+/**
+ * Finds plain text, ignoring case. A message is searched only in the turn that added it, and an edit only where it
+ * changed.
+ */
 export function search(selected: readonly ListedTurn[], text: string, view: View): SearchResult {
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&'), 'giu');
   const result: SearchResult = { total: 0, matches: [], incompleteTurns: 0 };
@@ -52,12 +55,12 @@ export function search(selected: readonly ListedTurn[], text: string, view: View
   return result;
 }
 
-function* matchesIn(listed: ListedTurn, entry: Entry, pattern: RegExp): Generator<Match> {
+function* matchesIn(listed: ListedTurn, entry: TranscriptEntry, pattern: RegExp): Generator<Match> {
   const { message, role, change, edit } = entry;
   const texts = edit ? [edit.after] : entry.parts.flatMap(({ name = '', text }) => [name, text]);
   if (!texts.some((text) => text.search(pattern) >= 0)) return;
 
-  // Offsets count in the message as `--message` shows it, of which the entry may be a part.
+  // Offsets are relative to the message as `--message` shows it. The entry may be only part of that message.
   const isPartial = edit || role === 'tools' || role === 'tool run';
   const { parts } = (isPartial && message && findEntry(listed, message)) || entry;
   const wanted = new Set(entry.parts.map(({ text }) => text));
@@ -78,7 +81,7 @@ function* matchesIn(listed: ListedTurn, entry: Entry, pattern: RegExp): Generato
 }
 
 /** Tells whether a range of `text`, which is one part of an edited message or tool, touches what changed. */
-function changeTest({ before, after }: NonNullable<Entry['edit']>, text: string) {
+function changeTest({ before, after }: NonNullable<TranscriptEntry['edit']>, text: string) {
   const shift = after.includes(text)
     ? after.indexOf(text)
     : text.endsWith(after)
