@@ -4,14 +4,15 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { CHECKS } from './behaviour/checks.js';
 import { PEERS } from './peers.js';
-import { CLEAN_ENV } from './rounds.js';
 
 const APP = fileURLToPath(new URL('./behaviour/app.js', import.meta.url));
 const SUBJECTS = ['bare', 'spanchain', ...Object.keys(PEERS)];
 
 const columns = [];
 for (const subject of SUBJECTS) {
-  const { stdout } = await promisify(execFile)(process.execPath, [APP, subject], { env: CLEAN_ENV });
+  const { stdout } = await promisify(execFile)(process.execPath, [APP, subject], {
+    env: { OTEL_LOGS_EXPORTER: 'none' },
+  });
   columns.push(JSON.parse(stdout));
 }
 

@@ -1,63 +1,78 @@
-/* `npm run bench -- [--against <checkout>] [rows]`. It prints Markdown. */
-import { existsSync } from 'node:fs';
+/* `npm run bench -- [--against <checkout>] [--sets <number>] [rows]`. It prints Markdown. */
 import { cpus } from 'node:os';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { against, COMPARED_ROWS } from './against.js';
+import { measureOverhead } from './overhead.js';
 import { ROWS } from './rows.js';
+import { startProvider } from './servers/provider.js';
+import { startReceiver } from './servers/receiver.js';
+import { measureStartUp } from './startup.js';
+import { median, quantile, sum } from './statistics.js';
+import { BARE, spanchain } from './subjects.js';
 
-const printRow = (cells) => console.log(`| ${cells.join(' | ')} |`);
-
-function print(title, [head, ...rows]) {
-  console.log(`\n## ${title}\n`);
-  for (const cells of [head, head.map(() => '---'), ...rows]) printRow(cells);
-}
+const USAGE = `Usage: npm run bench -- [--against <checkout>] [--sets <number>] [${Object.keys(ROWS).join(' ')}]`;
 
 function refuse(message) {
   console.error(message);
   process.exit(2);
 }
 
-async function printTargets(rows) {
-  const summary = [['', 'Measured', 'Target', '']];
-  for (const name of rows) {
-    const { table, verdicts } = await ROWS[name]();
-    print(name, table);
-    for (const [what, figure, limit, unit] of verdicts) {
-      summary.push([what, `${figure.toFixed(2)} ${unit}`, `≤ ${limit} ${unit}`, figure <= limit ? 'met' : 'short']);
-    }
-  }
-  print('Targets', summary);
-}
-
-async function printAgainst(checkout, rows) {
-  print(`Against ${checkout}`, [['Row', '', 'There, µs', 'Here, µs', 'Ratio']]);
-  const shown = (micros) => micros.toFixed(micros < 10 ? 3 : 0);
-  for (const name of rows) {
-    for await (const [what, there, here] of against(checkout, name)) {
-      printRow([name, what, shown(there), shown(here), (here / there).toFixed(2)]);
-    }
-  }
-}
-
 function readArguments() {
   try {
-    return parseArgs({ options: { against: { type: 'string' } }, allowPositionals: true });
+    const options = { against: { type: 'string', multiple: true }, sets: { type: 'string' } };
+    return parseArgs({ options, allowPositionals: true });
   } catch {
-    return refuse(`Usage: npm run bench -- [--against <checkout>] [${Object.keys(ROWS).join(' ')}]`);
+    return refuse(USAGE);
   }
+}
+
+function otherBuild(checkout) {
+  try {
+    return spanchain(`spanchain in ${checkout}`, {}, checkout);
+  } catch {
+    return refuse(`${JSON.stringify(checkout)} has no build of spanchain. Run npm ci in that checkout first.`);
+  }
+}
+
+function printTable([head, ...rows]) {
+  for (const cells of [head, head.map(() => '---'), ...rows]) console.log(`| ${cells.join(' | ')} |`);
+}
+
+function printOverhead(micros, { baseline, target }) {
+  const ratios = (name, other) => micros.get(name).map((each, round) => each / micros.get(other)[round]);
+  const withSpread = (values) =>
+    `${median(values).toFixed(2)} (${quantile(values, 0.25).toFixed(2)} to ${quantile(values, 0.75).toFixed(2)})`;
+  printTable([
+    ['', 'µs of CPU for a call', `× ${BARE.name}`, `× ${baseline}`, 'The same, of all rounds together'],
+    ...[...micros].map(([name, values]) => [
+      name,
+      median(values).toFixed(0),
+      withSpread(ratios(name, BARE.name)),
+      withSpread(ratios(name, baseline)),
+      (sum(values) / sum(micros.get(baseline))).toFixed(2),
+    ]),
+  ]);
+  console.log(`\nMedians of ${micros.get(baseline).length} rounds, with the middle half of the rounds in brackets.`);
+  if (!target) return;
+  const verdict = median(ratios('spanchain', baseline)) <= target ? 'met' : 'not met';
+  console.log(`The target, at most ${target.toFixed(2)} × ${baseline}, is ${verdict}.`);
 }
 
 const { values, positionals } = readArguments();
-const checkout = values.against;
-if (checkout === '') refuse('--against needs the path of a checkout.');
-const known = checkout ? COMPARED_ROWS : Object.keys(ROWS);
-const chosen = positionals.length > 0 ? positionals : known;
-const unknown = chosen.find((name) => !known.includes(name));
-if (unknown !== undefined) refuse(`There is no row ${JSON.stringify(unknown)}. The rows are ${known.join(', ')}.`);
-if (checkout && !existsSync(join(checkout, 'dist', 'index.js'))) {
-  refuse(`${JSON.stringify(checkout)} has no build of spanchain. Run npm ci in that checkout first.`);
-}
+const sets = Number(values.sets ?? 3);
+if (!Number.isInteger(sets) || sets < 1) refuse('--sets must be a whole number, 1 or more.');
+const others = (values.against ?? []).map(otherBuild);
+const chosen = positionals.length > 0 ? positionals : Object.keys(ROWS);
+const unknown = chosen.find((name) => !Object.hasOwn(ROWS, name));
+if (unknown !== undefined) refuse(`There is no row ${JSON.stringify(unknown)}. ${USAGE}`);
 
 console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpus().length} × ${cpus()[0].model}`);
-await (checkout ? printAgainst(checkout, chosen) : printTargets(chosen));
+const setUp = { provider: await startProvider(), receiver: await startReceiver(), sets };
+for (const name of chosen) {
+  const row = ROWS[name];
+  const subjects = [...row.subjects, ...others];
+  console.log(`\n## ${name}\n`);
+  if (row.workload) printOverhead(await measureOverhead(subjects, row.workload, setUp), row);
+  else printTable(await measureStartUp(subjects, setUp));
+}
+setUp.provider.close();
+setUp.receiver.close();

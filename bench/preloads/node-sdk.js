@@ -1,4 +1,4 @@
-/* A preload that starts NodeSDK with a peer, and the loader hook that the peer needs to see an ES module. */
+/* Starts NodeSDK with the peer that BENCH_PEER names, and the loader hook that the peer needs to see an ES module. */
 import { createRequire, register } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { NodeSDK } from '@opentelemetry/sdk-node';
