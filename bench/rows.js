@@ -15,16 +15,18 @@ const PLAIN = {
   turnsPerRound: 4,
 };
 
-/** Code that runs once for each call takes thousands of calls to be compiled, so most of the warm-up has short streams. */
+/**
+ * Code that runs once for each call takes thousands of calls to be compiled, so most of the warm-up has short streams.
+ * A round lasts over 5 s, after which a batch of spans is sent even if it is not full.
+ */
 const STREAM = {
   ...PLAIN,
   route: 'stream/200',
   warmUp: [
     { route: 'stream/2', calls: 2816 },
-    { route: 'stream/200', calls: 256 },
+    { route: 'stream/200', calls: 200 },
   ],
-  rounds: 4,
-  turnsPerRound: 8,
+  callsPerRound: 160,
 };
 
 /** Four calls make a run, for which spanchain infers one agent span and three tool spans. */
