@@ -6,7 +6,7 @@ import { CHECKS } from './behaviour/checks.js';
 import { PEERS } from './peers.js';
 
 const APP = fileURLToPath(new URL('./behaviour/app.js', import.meta.url));
-const SUBJECTS = ['bare', 'spanchain', ...Object.keys(PEERS)];
+const SUBJECTS = ['bare', 'spanchain', ...Object.keys(PEERS), 'Sentry'];
 
 const columns = [];
 for (const subject of SUBJECTS) {

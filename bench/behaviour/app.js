@@ -1,31 +1,15 @@
 /* Runs every check under one subject, with its defaults, against the scripted provider. It prints the results as JSON. */
 import { createRequire } from 'node:module';
 import { setTimeout } from 'node:timers/promises';
-import {
-  AggregationTemporality,
-  InMemoryMetricExporter,
-  PeriodicExportingMetricReader,
-} from '@opentelemetry/sdk-metrics';
-import { NodeSDK } from '@opentelemetry/sdk-node';
 import { startProvider } from '../../dist/testing/provider/start-provider.js';
-import { instrumentationOf, PEERS } from '../peers.js';
 import { CHECKS } from './checks.js';
+import { startOpenTelemetry, startSentry } from './telemetry.js';
 
 /** A span may end a little after its call has returned. */
 const SETTLE_MILLISECONDS = 300;
 
 const [, , subject] = process.argv;
-const spans = [];
-const idle = async () => {};
-const exporter = new InMemoryMetricExporter(AggregationTemporality.CUMULATIVE);
-const reader = new PeriodicExportingMetricReader({ exporter });
-new NodeSDK({
-  autoDetectResources: false,
-  spanProcessors: [{ onStart() {}, onEnd: (span) => spans.push(span), forceFlush: idle, shutdown: idle }],
-  metricReaders: [reader],
-  instrumentations: subject in PEERS ? [await instrumentationOf(subject)] : [],
-}).start();
-if (subject === 'spanchain') (await import('../../dist/index.js')).instrument();
+const telemetry = await (subject === 'Sentry' ? startSentry() : startOpenTelemetry(subject));
 
 const provider = await startProvider(({ body }) =>
   body.prompt
@@ -40,15 +24,12 @@ const app = {
   openai: new (createRequire(import.meta.url)('openai').OpenAI)(options),
   async spansOf(call) {
     await setTimeout(SETTLE_MILLISECONDS);
-    spans.length = 0;
+    await telemetry.takeSpans();
     await call();
     await setTimeout(SETTLE_MILLISECONDS);
-    return spans;
+    return telemetry.takeSpans();
   },
-  async metrics() {
-    const { resourceMetrics } = await reader.collect();
-    return resourceMetrics.scopeMetrics.flatMap(({ metrics }) => metrics);
-  },
+  metricNames: telemetry.metricNames,
 };
 
 const results = {};

@@ -24,9 +24,9 @@ const hasAttribute =
 
 const hasMetric =
   (name) =>
-  async ({ openai, spansOf, metrics }) => {
+  async ({ openai, spansOf, metricNames }) => {
     await spansOf(() => chat(openai));
-    return (await metrics()).some(({ descriptor }) => descriptor.name === name);
+    return (await metricNames()).includes(name);
   };
 
 export const CHECKS = {
@@ -39,7 +39,7 @@ export const CHECKS = {
   'A stream that is left by `break` ends its span': hasSpan(async ({ openai }) => {
     for await (const _ of await stream(openai)) break;
   }),
-  'An ES module is traced with no loader hook': hasSpan(async ({ options }) => {
+  'An ES module is traced with no further setup': hasSpan(async ({ options }) => {
     const { OpenAI } = await import('openai');
     return chat(new OpenAI(options));
   }),
