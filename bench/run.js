@@ -42,7 +42,7 @@ function printOverhead(micros, { baseline, target }) {
   const withSpread = (values) =>
     `${median(values).toFixed(2)} (${quantile(values, 0.25).toFixed(2)} to ${quantile(values, 0.75).toFixed(2)})`;
   printTable([
-    ['', 'µs of CPU for a call', `× ${BARE.name}`, `× ${baseline}`, 'The same, of all rounds together'],
+    ['', 'µs of CPU for a call', `× ${BARE.name}`, `× ${baseline}`, `× ${baseline}, all rounds added up`],
     ...[...micros].map(([name, values]) => [
       name,
       median(values).toFixed(0),
@@ -69,7 +69,9 @@ console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpu
 const setUp = { provider: await startProvider(), receiver: await startReceiver(), sets };
 for (const name of chosen) {
   const row = ROWS[name];
-  const subjects = [...row.subjects, ...others];
+  // Comparing two builds takes many sets, so the subjects that no ratio needs are left out.
+  const isNeeded = (each) => others.length === 0 || [BARE.name, 'spanchain', row.baseline].includes(each.name);
+  const subjects = [...row.subjects.filter(isNeeded), ...others];
   console.log(`\n## ${name}\n`);
   if (row.workload) printOverhead(await measureOverhead(subjects, row.workload, setUp), row);
   else printTable(await measureStartUp(subjects, setUp));

@@ -23,7 +23,7 @@ export function spanchain(name, env = {}, checkout = ROOT) {
 /** Node's options and the whole environment. Your own variables could point an exporter elsewhere, so none is passed on. */
 export function launchOptions({ preload, env }, receiverUrl, id) {
   return {
-    execArgv: preload ? ['--import', preload] : [],
+    execArgv: ['--disable-warning=ExperimentalWarning', ...(preload ? ['--import', preload] : [])],
     env: {
       OTEL_LOGS_EXPORTER: 'none',
       OTEL_EXPORTER_OTLP_ENDPOINT: `${receiverUrl}/${id}`,

@@ -2,6 +2,7 @@
 const SENTENCE = 'The ferry to the islands leaves at seven, if the wind drops.\nAsk for the "early" fare. ';
 const MESSAGES_IN_8_KB = 20;
 
+export const MODEL = 'gpt-4o-mini';
 export const INPUT_TOKENS = 2000;
 export const OUTPUT_TOKENS = 500;
 /** At the list price of gpt-4o-mini: $0.15 and $0.60 for a million tokens. */
@@ -33,7 +34,7 @@ export function requestOf(kilobytes) {
     role: index % 2 ? 'user' : index ? 'assistant' : 'system',
     content,
   }));
-  return { model: 'gpt-4o-mini', temperature: 0.2, max_tokens: 1000, messages };
+  return { model: MODEL, temperature: 0.2, max_tokens: 1000, messages };
 }
 
 const completionOf = (message, reason) =>

@@ -1,6 +1,7 @@
 /* Takes OTLP and Sentry's envelopes, and adds up what each process has sent. */
 import { gunzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
+import { MODEL } from '../workloads.js';
 import { listen } from './listen.js';
 
 const noTotals = () => ({ modelSpans: 0, inferredSpans: 0, tokens: 0, usd: 0, metricTokens: 0, metricUsd: 0 });
@@ -15,7 +16,8 @@ export async function startReceiver() {
     const isProtobuf = headers['content-type'] === 'application/x-protobuf';
     if (url.includes('/envelope/')) addEnvelope(own, body);
     else if (url.endsWith('/traces')) (isProtobuf ? addProtobufSpans : addJsonSpans)(own, body);
-    else if (!isProtobuf) setMetrics(own, body);
+    else if (isProtobuf) own.hasTokenMetric ||= body.includes('gen_ai.client.token.usage');
+    else setMetrics(own, body);
     response.end(isProtobuf ? '' : '{}');
   });
   return { ...server, totalsOf };
@@ -55,7 +57,8 @@ function setMetrics(totals, body) {
 function addProtobufSpans(totals, body) {
   totals.modelSpans += fieldsOf(body, 1)
     .flatMap((resource) => fieldsOf(resource, 2))
-    .flatMap((scope) => fieldsOf(scope, 2)).length;
+    .flatMap((scope) => fieldsOf(scope, 2))
+    .filter((span) => span.includes(MODEL)).length;
 }
 
 function fieldsOf(message, number) {
