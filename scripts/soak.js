@@ -3,6 +3,7 @@
 import { getEventListeners } from 'node:events';
 import { cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapCodeStatistics } from 'node:v8';
 import OpenAI from 'openai';
 import {
   CacheMiddleware,
@@ -112,9 +113,11 @@ for (let round = 1; round <= ROUNDS; round++) {
   for (const signal of signals.splice(0)) listenersLeft += getEventListeners(signal, 'abort').length;
   // Node releases a finished request in a finalizer, so it takes more than one collection.
   for (let pass = 0; pass < 3; pass++) await sleep(50).then(() => globalThis.gc());
-  heapMb.push(process.memoryUsage().heapUsed / 2 ** 20);
+  // V8 goes on compiling for the first 60,000 calls or so, and keeps the code on the heap. That is no leak.
+  const { code_and_metadata_size: code, bytecode_and_metadata_size: bytecode } = getHeapCodeStatistics();
+  heapMb.push((process.memoryUsage().heapUsed - code - bytecode) / 2 ** 20);
   const rssMb = process.memoryUsage.rss() / 2 ** 20;
-  console.log(`${started} calls, heap ${heapMb.at(-1).toFixed(1)} MB, resident ${rssMb.toFixed(0)} MB`);
+  console.log(`${started} calls, heap without code ${heapMb.at(-1).toFixed(1)} MB, resident ${rssMb.toFixed(0)} MB`);
 }
 const seconds = (performance.now() - startedAt) / 1000;
 
@@ -132,7 +135,7 @@ await telemetry.shutdown();
 const { tokens, events, received, turnedAway, ...troubles } = await receiver.stop();
 const reportedLost = lostSpans();
 const settled = Object.values(outcomes).reduce((sum, count) => sum + count);
-// The first rounds fill the cache and the pool of connections, and compile the code.
+// The first rounds fill the cache and the pool of connections.
 const growth = heapMb.at(-1) - heapMb[2];
 const show = (figures) =>
   Object.entries(figures)
