@@ -1,6 +1,7 @@
 import type { Attributes, Meter, MeterProvider } from '@opentelemetry/api';
 import { INSTRUMENTATION_SCOPE, registered } from '../../core/otel.js';
 import { knownOptions, withMethods } from '../../core/util/check.js';
+import { cacheSeriesKeys } from './otel-internals/series-keys.js';
 import { DESTINATION, type Metric, type MetricsRecorder } from './recorder.js';
 
 export interface OtelRecorderOptions {
@@ -55,9 +56,11 @@ export class OtelRecorder implements MetricsRecorder {
 function createInstrument(meter: Meter, { name, kind, unit, description, buckets }: Metric): Instrument {
   if (kind === 'counter') {
     const counter = meter.createCounter(name, { unit, description });
+    cacheSeriesKeys(counter);
     return (value, attributes) => counter.add(value, attributes);
   }
   const advice = { explicitBucketBoundaries: buckets && [...buckets] };
   const histogram = meter.createHistogram(name, { unit, description, advice });
+  cacheSeriesKeys(histogram);
   return (value, attributes) => histogram.record(value, attributes);
 }
