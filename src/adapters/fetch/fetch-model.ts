@@ -10,7 +10,7 @@ import { askProvider, streamFromProvider } from './attempt.js';
 import { references } from './fallback/references.js';
 import { observe } from './observe.js';
 import type { Plan } from './plan.js';
-import { type BodyFilter, bodyStream, lazyBody } from './reply/body-stream.js';
+import { type BodyFilter, bodyStream } from './reply/body-stream.js';
 import { earlierFailure, failureResponse } from './reply/failure-response.js';
 import { rawFailureOf } from './reply/failures.js';
 import { rememberError } from './reply/original-error.js';
@@ -52,8 +52,9 @@ async function answerWhole(fetched: FetchAdapter, ctx: RequestContext): Promise<
   const result = await runCall(call, ctx, (_, attempt) => askProvider(attempt), { until: original.signal });
   const reply = fetched.replies.write(result);
   const { body } = reply;
-  if (typeof body !== 'string' || !body.startsWith('{')) return responseOf(reply, body, original.url);
-  return withParsedJson(responseOf(reply, lazyBody(body), original.url), async () => fetched.replies.jsonOf(body));
+  const response = responseOf(reply, body, original.url);
+  if (typeof body !== 'string' || !body.startsWith('{')) return response;
+  return withParsedJson(response, async () => fetched.replies.jsonOf(body));
 }
 
 async function answerStream(fetched: FetchAdapter, ctx: RequestContext, filter: BodyFilter): Promise<Response> {

@@ -66,15 +66,6 @@ function getReader(this: ReadableStream<Uint8Array>, options?: { mode?: 'byob' }
   });
 }
 
-/** A `Response` encodes a string at once. This does so only if the app reads the bytes. */
-export function lazyBody(text: string): ReadableStream<Uint8Array> {
-  const pull = (body: ReadableByteStreamController) => {
-    put(body, Buffer.from(text));
-    put(body, undefined);
-  };
-  return new ReadableStream({ type: 'bytes', pull });
-}
-
 /** Adds a chunk, or with none ends the body. It takes a copy, since a byte stream takes the buffer away. */
 export function put(body: ReadableByteStreamController, chunk: Uint8Array | undefined): void {
   if (chunk?.length) body.enqueue(new Uint8Array(chunk));
