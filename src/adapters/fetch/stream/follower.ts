@@ -38,6 +38,8 @@ export class StreamFollower {
   /** All text until the first frame: a server may answer with plain JSON. */
   #opening: string | undefined = '';
   #atLineStart = true;
+  /** The span, the metrics and the price each ask for the report, so it is kept until more text comes. */
+  #lastReport: Partial<LLMResponse> | undefined;
   #whole: ReturnType<WireFormat['decodeResponse']>;
 
   /** `collects` gives the final response its output, which takes parsing every frame. It reports to `attempt`. */
@@ -49,7 +51,7 @@ export class StreamFollower {
     this.#reader = this.#stream.createReader();
     this.#collector = collects ? new OutputCollector() : undefined;
     this.#attempt = attempt;
-    attempt?.receiveStream(() => this.#report());
+    attempt?.receiveStream(() => (this.#lastReport ??= this.#report()));
   }
 
   /** The answer is whole, though usage may follow. */
@@ -76,6 +78,7 @@ export class StreamFollower {
   }
 
   feed(text: string): void {
+    this.#lastReport = undefined;
     const unmarked = this.#opening === '' ? text.replace(/^\uFEFF/, '') : text;
     if (this.#opening !== undefined && this.#opening.length <= MAX_FRAME_CHARACTERS) this.#opening += unmarked;
     try {
@@ -123,6 +126,7 @@ export class StreamFollower {
 
   #onMessage({ event, data }: EventSourceMessage): void {
     this.#opening = undefined;
+    this.#lastReport = undefined;
     if (this.#reader.state === 'closed') return;
     if (this.outputs > 0 && !this.#collector && this.#stream.isPlainOutput(data)) {
       this.#estimate.addFrame(data);

@@ -25,6 +25,9 @@ const BASE64 = /^(?:data:[^,]*,)?[A-Za-z\d+/]{256}/;
 /** The output in a frame's JSON, under any format's name for it. It is not parsed, as that would slow every stream. */
 const OUTPUT = /(?:content|text|delta|arguments|partial_json|thinking|reasoning|response)": ?"([^"\\]*(?:\\.[^"\\]*)*)/;
 
+/** Most streams end with the provider's own counts, so frames are only searched once this much text is waiting. */
+const MAX_WAITING_CHARACTERS = 128 * 1024;
+
 function tokensIn(text: string): number {
   let ascii = 0;
   for (let index = 0; index < text.length; index++) if (text.charCodeAt(index) < 128) ascii++;
@@ -43,6 +46,8 @@ export class UsageEstimate {
   #inputTokens: number | undefined;
   #outputTokens = 0;
   #hasMedia = false;
+  #waitingFrames: string[] = [];
+  #waitingCharacters = 0;
 
   constructor(request: ModelRequest) {
     this.#request = request;
@@ -50,8 +55,18 @@ export class UsageEstimate {
 
   /** `data` is the unparsed text of a frame with output. */
   addFrame(data: string): void {
-    const text = OUTPUT.exec(data)?.[1];
-    if (text) this.#add(text.includes('\\') ? text.replace(/\\u[\da-f]{4}/gi, 'é').replace(/\\./g, ' ') : text);
+    this.#waitingFrames.push(data);
+    this.#waitingCharacters += data.length;
+    if (this.#waitingCharacters > MAX_WAITING_CHARACTERS) this.#countWaitingFrames();
+  }
+
+  #countWaitingFrames(): void {
+    for (const data of this.#waitingFrames) {
+      const text = OUTPUT.exec(data)?.[1];
+      if (text) this.#add(text.includes('\\') ? text.replace(/\\u[\da-f]{4}/gi, 'é').replace(/\\./g, ' ') : text);
+    }
+    this.#waitingFrames = [];
+    this.#waitingCharacters = 0;
   }
 
   addEvents(events: readonly OutputEvent[]): void {
@@ -68,7 +83,9 @@ export class UsageEstimate {
    * the output is audio, or the provider holds a part of the prompt.
    */
   fill(reported: Usage | undefined, isWhole: boolean): Usage | undefined {
-    if ((isWhole && reported) || this.#hasMedia) return undefined;
+    if (isWhole && reported) return undefined;
+    this.#countWaitingFrames();
+    if (this.#hasMedia) return undefined;
     if (!TEXT_OPERATIONS.includes(this.#request.endpoint.format.operation)) return undefined;
     const outputTokens = Math.ceil(this.#outputTokens);
     // A running total is better than our estimate. A count far below that is a placeholder from the stream's start.
