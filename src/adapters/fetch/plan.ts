@@ -20,7 +20,7 @@ import { abortObserver } from '../sdks/timeouts.js';
 import { hasServedModel, isUnderModelBaseUrl } from '../unread/model-hosts.js';
 
 /** What a URL tells us about a model call. */
-export interface Endpoint {
+export interface ModelEndpoint {
   readonly url: URL;
   readonly format: WireFormat;
   /** Undefined for a host that is neither a known provider nor a gateway. */
@@ -42,7 +42,7 @@ export class Plan {
   readonly #routes: readonly Route[];
   readonly #gateways: Map<string, string>;
   readonly #exclude: (string | RegExp)[];
-  readonly #endpoints = new LRUCache<string, Endpoint | false>({ max: 256 });
+  readonly #endpoints = new LRUCache<string, ModelEndpoint | false>({ max: 256 });
   readonly #origins = new LRUCache<string, { origin: string; isProvider: boolean }>({ max: 256 });
 
   constructor(layers: readonly Layer[]) {
@@ -105,12 +105,12 @@ export class Plan {
   /**
    * Undefined if the URL is excluded or is not a model route. A promise means that code is loading: ask again after it.
    */
-  endpointOf(href: string): Endpoint | Promise<unknown> | undefined {
+  endpointOf(href: string): ModelEndpoint | Promise<unknown> | undefined {
     const endpoint = this.#endpoints.get(href) ?? this.#find(href);
     return (endpoint && this.#explains && loadExplain()) || endpoint || undefined;
   }
 
-  #find(href: string): Endpoint | Promise<unknown> | false {
+  #find(href: string): ModelEndpoint | Promise<unknown> | false {
     const url = URL.parse(href);
     if (!url || this.excludes(url)) return this.#keep(href, false);
     const format = formatOf(url, this.#routes);
@@ -125,7 +125,7 @@ export class Plan {
     return this.#gateways.get(`${hostname}:${serverOf(url).port}`) ?? this.#gateways.get(hostname) ?? providerOf(url);
   }
 
-  #keep(href: string, endpoint: Endpoint | false): Endpoint | false {
+  #keep(href: string, endpoint: ModelEndpoint | false): ModelEndpoint | false {
     this.#endpoints.set(href, endpoint);
     return endpoint;
   }

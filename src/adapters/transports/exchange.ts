@@ -2,7 +2,7 @@
 import { endingOfError } from '../../call/ending.js';
 import { currentScope } from '../../call/scope.js';
 import { guard } from '../../core/diagnostics.js';
-import type { Endpoint } from '../fetch/plan.js';
+import type { ModelEndpoint } from '../fetch/plan.js';
 import { connectionError } from '../fetch/reply/failures.js';
 import { encodedFormAsJson, hasFormBody } from '../fetch/request/form.js';
 import { type FetchArguments, hasTextBody, ModelRequest } from '../fetch/request/request.js';
@@ -49,7 +49,7 @@ export class Exchange {
   readonly #headers: Headers;
   /** Stands in for the app's own signal, which a transport does not expose. */
   #controller = new AbortController();
-  #endpoint: Endpoint | undefined;
+  #endpoint: ModelEndpoint | undefined;
   /** The steps that are waiting while the request's format loads or its form is parsed. Undefined otherwise. */
   #waiting: (() => void)[] | undefined;
   /** Set until we know what kind of request it is. */
@@ -147,7 +147,7 @@ export class Exchange {
     }
   }
 
-  #useEndpoint(endpoint: Endpoint | undefined): void {
+  #useEndpoint(endpoint: ModelEndpoint | undefined): void {
     this.#endpoint = hasFormBody(this.#headers) && !endpoint?.format.takesForms ? undefined : endpoint;
     this.#resume(() => this.#endpoint || this.#open(false));
   }

@@ -4,7 +4,7 @@ import { parseJson } from '../../../core/util/text.js';
 import type { Header, JsonObject, RequestFacts, WireFormat, WireRequest } from '../../../wire/format.js';
 import { asObject, isObject } from '../../../wire/shared/json.js';
 import { MAX_BODY_BYTES } from '../limits.js';
-import type { Endpoint } from '../plan.js';
+import type { ModelEndpoint } from '../plan.js';
 import { decompress } from './content-encoding.js';
 import { copyOf, encodedFormAsJson, formAsJson, hasFormBody } from './form.js';
 import { withLongIntegers } from './long-integers.js';
@@ -18,7 +18,7 @@ const BODY_HEADERS = ['content-length', 'content-encoding'];
 
 /** A request to a model, with the arguments that send it as the app wrote it. */
 export class ModelRequest implements WireRequest {
-  endpoint: Endpoint;
+  endpoint: ModelEndpoint;
   args: FetchArguments;
   readonly text: string;
   /** How often the SDK has sent this request before, if it says so. */
@@ -32,7 +32,7 @@ export class ModelRequest implements WireRequest {
   #config: LLMConfig | undefined;
 
   /** Undefined if the body is not a call in the endpoint's format. */
-  static recognise(endpoint: Endpoint, args: FetchArguments, text: string | undefined): ModelRequest | undefined {
+  static recognise(endpoint: ModelEndpoint, args: FetchArguments, text: string | undefined): ModelRequest | undefined {
     if (text === undefined || text.length > MAX_BODY_BYTES) return undefined;
     const whole = endpoint.format.describesWholeBody;
     const body = whole ? parseJson(text) : parseOutline(text);
@@ -49,13 +49,13 @@ export class ModelRequest implements WireRequest {
   }
 
   /** For a request whose connection failed before we saw its body, so that we know only its route. */
-  static withoutBody(endpoint: Endpoint, args: FetchArguments): ModelRequest {
+  static withoutBody(endpoint: ModelEndpoint, args: FetchArguments): ModelRequest {
     const request = new ModelRequest(endpoint, args, '{}');
     request.#facts = { config: {}, stream: false };
     return request;
   }
 
-  private constructor(endpoint: Endpoint, args: FetchArguments, text: string, body?: JsonObject) {
+  private constructor(endpoint: ModelEndpoint, args: FetchArguments, text: string, body?: JsonObject) {
     this.endpoint = endpoint;
     this.args = args;
     this.text = text;

@@ -8,7 +8,7 @@ import { isObject } from '../../../wire/shared/json.js';
 import { socketSessionAt } from '../../../wire/socket-routes.js';
 import { MAX_BODY_BYTES } from '../../fetch/limits.js';
 import type { ObservedStream } from '../../fetch/observed-call.js';
-import type { Endpoint } from '../../fetch/plan.js';
+import type { ModelEndpoint } from '../../fetch/plan.js';
 import { providerError } from '../../fetch/reply/failures.js';
 import { ModelRequest } from '../../fetch/request/request.js';
 import { UnreadCall } from '../../unread/unread-call.js';
@@ -46,7 +46,7 @@ const CLOSED = {
 
 export class SocketCalls {
   readonly #session: SocketSession;
-  readonly #endpoint: Endpoint;
+  readonly #endpoint: ModelEndpoint;
   readonly #headers: Headers;
   /** In starting order. */
   readonly #open = new Set<OpenResponse>();
@@ -54,7 +54,7 @@ export class SocketCalls {
   #origin: Origin;
   #isLeft = false;
 
-  constructor(session: SocketSession, endpoint: Endpoint, headers: Headers, origin: Origin) {
+  constructor(session: SocketSession, endpoint: ModelEndpoint, headers: Headers, origin: Origin) {
     this.#session = session;
     this.#endpoint = endpoint;
     this.#headers = headers;
