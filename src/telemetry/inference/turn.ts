@@ -18,19 +18,22 @@ export interface ToolResult {
 
 /** One request. Only its hashes are kept once the call has started. */
 export interface Turn {
-  /** Also true for a prompt or a cache that the provider stores, since the tools in it cannot be seen. */
+  /** Also true if the request uses a stored prompt or cache, whose tools we cannot see. */
   readonly offersTools: boolean;
   /** The provider has the earlier messages, and the request only the new ones. */
   readonly isPartial: boolean;
   readonly previousResponseId: string | undefined;
   /** The id of a conversation that the provider stores. */
   readonly conversationId: string | undefined;
-  /** A hash for each message but the system prompt and a prefilled answer. */
+  /** One hash per message, excluding the system prompt and a prefilled answer. */
   readonly hashes: readonly number[];
   readonly roles: readonly ('user' | 'assistant' | 'results')[];
-  /** A hash of the system prompt, stored or not, and of the user's id. It may tell two users apart who say the same. */
+  /**
+   * A hash of the system prompt (inline or stored) and the user id. It can distinguish users who send the same
+   * messages.
+   */
   readonly speaker: number;
-  /** The model's earlier tool calls, each with the place of its message. */
+  /** The model's earlier tool calls, each with the index of its message. */
   readonly calls: readonly { readonly call: ToolCall; readonly at: number }[];
   /** Empty unless the request brings results that the model has not answered yet. */
   readonly results: readonly ToolResult[];
@@ -66,7 +69,7 @@ export function turnOf({ messages, tools = [], settings = {}, isPartial = false 
   };
 }
 
-/** A request may end with the first words of the answer, for the model to go on from. */
+/** A request may end with the first words of the answer, for the model to continue. */
 const isPrefill = (last: Message | undefined) =>
   last?.role === 'assistant' && partsOf(last).every(({ type }) => type === 'text');
 
@@ -74,7 +77,7 @@ const isPrefill = (last: Message | undefined) =>
 export function toolCallsOf({ toolCalls, metadata }: LLMResponse): ToolCall[] {
   const others = ((metadata?.otherOutput ?? []) as OtherOutput[]).filter(({ choice }) => !choice);
   const blocks = others.map(({ block }) => block);
-  // A tool that the provider has run itself has its output in the same reply.
+  // A tool that the provider ran itself has its output in the same response.
   const isAnswered = ({ id }: ToolCall) => blocks.some((block) => block.call_id === id && isOtherResult(block));
   return [...toolCalls, ...blocks.flatMap((block) => otherCallIn(block) ?? []).filter((call) => !isAnswered(call))];
 }
@@ -84,11 +87,11 @@ export function signatureOf({ name, arguments: value }: ToolCall): string {
   return `${name} ${valuesIn(value).reduce((sum, hash) => (sum + hash) >>> 0, 0)}`;
 }
 
-/** Arguments beyond these tell no two calls apart that the earlier ones do not. */
+/** The first 64 values are enough to distinguish calls. */
 const MAX_VALUES = 64;
 const MAX_DEPTH = 6;
 
-/** A hash of each string, number and boolean in plain data. A getter is the app's code, so none is run. */
+/** Hashes each string, number and boolean in plain data. Getters are skipped, so that no app code runs. */
 export function valuesIn(value: unknown, hashes: number[] = [], depth = 0): number[] {
   if (hashes.length >= MAX_VALUES || depth > MAX_DEPTH) return hashes;
   if (['string', 'number', 'boolean'].includes(typeof value)) hashes.push(crc32(String(value)));
@@ -109,7 +112,7 @@ function textOf(part: Part): string {
   return part.type === 'blob' ? part.data : part.type === 'uri' ? part.uri : part.type === 'file' ? part.fileId : '';
 }
 
-/** Without ids, reasoning and cache markers, which an app may drop or move from one request to the next. */
+/** Ignores ids, reasoning and cache markers, which an app may drop or move between requests. */
 function hashOf(content: Message['content'], seed: number): number {
   return partsOf({ content }).reduce(
     (hash, part) => (part.type === 'tool_result' ? hashOf(part.content, hash) : crc32(textOf(part), hash)),
@@ -119,7 +122,7 @@ function hashOf(content: Message['content'], seed: number): number {
 
 type Block = Record<string, unknown> | undefined;
 
-/** The Responses API has items of their own for custom tools, shells, patches and computers. */
+/** The Responses API has separate item types for custom tools, shells, patches and computer use. */
 function otherCallIn(block: Block): ToolCall | undefined {
   const { type, call_id: id, name, input, action, operation } = block ?? {};
   if (typeof id !== 'string' || !asText(type)?.endsWith('_call')) return undefined;
@@ -149,7 +152,7 @@ function resultIn(part: Part, at: number, calls: Turn['calls']): ToolResult[] {
   ];
 }
 
-/** By the provider's own field, or else in the way that apps, Gemini and MCP write an error. */
+/** Checks the provider's error flag, or else the usual ways in which apps, Gemini and MCP write an error. */
 function saysError(content: unknown, providerData: Record<string, unknown>): boolean {
   const flag = errorFlagOf(providerData);
   if (flag !== undefined) return flag;

@@ -23,7 +23,7 @@ export function decode({ data }: Batch): Payload {
   return wellFormed(deserialize(data)) as Payload;
 }
 
-/** Replaces half a surrogate pair in any key or value, in place. Some backends refuse a whole request for one. */
+/** Replaces lone surrogates in any key or value, in place. Some backends reject a whole request for one. */
 function wellFormed(value: unknown): unknown {
   if (typeof value === 'string') return toUSVString(value);
   if (Array.isArray(value)) {
