@@ -1,8 +1,7 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { firstCharacters } from '../core/util/text.js';
 import { VIEWER_VARIABLE } from '../runs/ending/records.js';
+import { createPrivateFolder } from '../viewer/server/private-folder.js';
 import { RotatingFile } from '../viewer/server/rotating-file.js';
 import { listenForStop, startViewer } from './start-viewer.js';
 import type { ViewerOptions } from './viewer-options.js';
@@ -15,11 +14,8 @@ const USUAL_PORT = 4319;
  * so that a crash or a restart loses nothing.
  */
 export async function startRunViewer(command: string, options: ViewerOptions) {
-  const folder = mkdtempSync(join(tmpdir(), 'spanchain-viewer-'));
-  // A process that outlives the command may create the file again while the folder is being removed.
-  const removeFolder = () => rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
-  process.on('exit', removeFolder);
-  const path = join(folder, 'run.jsonl');
+  const folder = createPrivateFolder();
+  const path = join(folder.path, 'run.jsonl');
   const title = firstCharacters(command, 80);
   const { viewer, url } = await startViewer([new RotatingFile(path, title)], options, USUAL_PORT);
   process.env[VIEWER_VARIABLE] = path;
@@ -41,7 +37,7 @@ export async function startRunViewer(command: string, options: ViewerOptions) {
     close(): void {
       release();
       viewer.close();
-      removeFolder();
+      folder.remove();
     },
   };
 }

@@ -12,7 +12,6 @@ const plus = (sum: number | undefined, value: number | undefined) => (value === 
 /** The tokens and the cost of the model calls at and below a span. Unlike an agent's own attributes, it counts replayed calls. */
 export class Spend {
   modelCalls = 0;
-  replayedCalls = 0;
   inputTokens: number | undefined;
   outputTokens: number | undefined;
   costUsd: number | undefined;
@@ -30,7 +29,6 @@ export class Spend {
 
   add(other: Spend | Totals): this {
     this.modelCalls += other.modelCalls;
-    this.replayedCalls += other.replayedCalls;
     this.inputTokens = plus(this.inputTokens, other.inputTokens);
     this.outputTokens = plus(this.outputTokens, other.outputTokens);
     this.costUsd = plus(this.costUsd, other.costUsd);

@@ -140,6 +140,13 @@ describe.concurrent('a whole run', () => {
     expect([read('effects'), read('run.replay')]).toEqual(['send;', original]);
   });
 
+  test('says so if the run ends before the live turn', async (context) => {
+    const { run } = await setUp(context, { 'app.js': `${ASK} await ask(); if (process.env.LONG) await ask();` });
+    await run('--record run.replay', { LONG: '1' });
+    const { stderr } = await run('--replay run.replay --live-from 2');
+    expect(stderr).toContain('This run had only 1 turn, so it never went live at turn 2.');
+  });
+
   test('keeps the old recording if every model call fails', async (context) => {
     const { run, read } = await setUp(context, { 'app.js': `${ASK} await ask();` }, [
       'Hello',

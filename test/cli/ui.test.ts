@@ -11,6 +11,7 @@ import { SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { describe, expect, test } from 'vitest';
 import { ASK, appFolder, servers } from '../node/apps.js';
 import { agent, chat, cliWith, requestOf, saved, span, spansOf, tool } from '../runs/files.js';
+import { ROOT, runNode } from '../support/run-node.js';
 import { startViewer, until } from '../support/viewer.js';
 
 const post = (url, body, headers = {}, path = '/v1/traces') =>
@@ -91,6 +92,31 @@ describe.concurrent('spanchain run --ui', () => {
     expect(page.text()).toContain('Second try');
     viewer.child.kill('SIGTERM');
     expect((await viewer.done).stderr).not.toContain('The viewer stays');
+  });
+
+  test('names a running inferred agent, and removes the prompts that a killed viewer left on disk', async (context) => {
+    const { env } = await servers(context, [{ toolCalls: [{ name: 'wait' }] }]);
+    const app = `import OpenAI from 'openai';
+      const tools = [{ type: 'function', function: { name: 'wait' } }];
+      await new OpenAI().chat.completions.create({ model: 'gpt-4o-mini', messages: [], tools });
+      console.log(process.pid); setTimeout(() => {}, 60_000);`;
+    const cwd = appFolder(context, { 'app.mjs': app, 'tmp/.keep': '' });
+    const options = { cwd, env: { ...env, TMPDIR: join(cwd, 'tmp'), OTEL_SERVICE_NAME: 'shop' } };
+    const folders = () => readdirSync(join(cwd, 'tmp')).filter((name) => name.startsWith('spanchain-viewer'));
+    const killed = await startViewer(context, ['run', '--ui', '--port=0', 'node', 'app.mjs'], options);
+    const page = await killed.open();
+    await until(() => expect(page.rows()).toContain('invoke_agent shop running'));
+    const pid = await until(() => Number(/\d+/.exec(killed.output.stdout)[0]));
+
+    const runAnother = () =>
+      runNode([join(ROOT, 'dist/cli/main.js'), 'run', '--ui', '--port=0', 'node', '-v'], options);
+    await runAnother();
+    expect(folders()).toHaveLength(1);
+    killed.child.kill('SIGKILL');
+    process.kill(pid, 'SIGKILL');
+    await killed.done;
+    await runAnother();
+    expect(folders()).toEqual([]);
   });
 
   test('rotates its temporary file, and loses no span of two processes', async (context) => {

@@ -187,7 +187,8 @@ test('a stream that is left ends as cancelled', async () => {
   expect(telemetry.spans.map(({ attributes }) => attributes['spanchain.outcome'])).toEqual(Array(3).fill('cancelled'));
 });
 
-test('an agent as a tool nests under that tool', async () => {
+test.for([false, true])('an agent as a tool nests under that tool, with tracing disabled: %s', async (disabled) => {
+  setTracingDisabled(disabled);
   const { runner, agent } = await setUp([
     { toolCalls: [{ name: 'ask', arguments: { input: 'Oslo' } }], usage },
     say('Wet'),

@@ -138,6 +138,8 @@ test("a saved run has no user's name, host's name or local path, and the export 
     'main.mjs': `import { trace } from '@opentelemetry/api'; import { readFileSync } from 'node:fs'; import { resolve } from 'node:path';
       import { wrapTool } from 'spanchain';
       const span = trace.getTracer('app').startSpan('load', { attributes: { 'code.file.path': import.meta.filename } });
+      span.setAttribute('files', [resolve('a'), resolve('b')]).addEvent('read ' + resolve('a'));
+      span.addLink({ context: span.spanContext(), attributes: { from: resolve('c') } });
       const read = wrapTool({ name: 'read' }, async () => readFileSync(resolve('missing.txt')));
       await read().catch((error) => span.recordException(error));
       span.end();`,

@@ -98,7 +98,7 @@ describe('with capture on', () => {
     };
     const [, span] = (await capture(() => anthropic(provider, wrapFetch(fetch)).messages.create(request))).spans;
     expect(parsed(span, 'input.messages')[0].parts).toEqual([
-      { type: 'blob', modality: 'image', mime_type: 'image/png' },
+      { type: 'blob', modality: 'image', mime_type: 'image/png', hash: '17489c17' },
     ]);
     expect(parsed(span, 'system_instructions')).toEqual([{ type: 'text', content: 'Be brief.' }]);
     expect(parsed(span, 'tool.definitions')).toEqual([

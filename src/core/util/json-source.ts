@@ -6,10 +6,12 @@ import { isDeepStrictEqual } from 'node:util';
 const SOURCE = Symbol.for('spanchain.json-source');
 const MAY_CHANGE = /\d{16}|\.\d*0(?!\d)|\d[eE]|"\d+"\s*:/;
 
+export const mayChangeWhenParsed = (json: string): boolean => MAY_CHANGE.test(json);
+
 /** Like `JSON.parse`, but the result remembers its source text if serialising it again could give different text. */
 export function parseKeepingSource(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  if (typeof value !== 'object' || value === null || !MAY_CHANGE.test(text)) return value;
+  if (typeof value !== 'object' || value === null || !mayChangeWhenParsed(text)) return value;
   return Object.defineProperty(value, SOURCE, { value: text });
 }
 

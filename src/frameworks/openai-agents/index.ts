@@ -3,6 +3,7 @@
  * processors, or turns the SDK's own tracing off.
  */
 
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { trace } from '@opentelemetry/api';
 import { CANCELLED, failure } from '../../call/ending.js';
 import { addScopeFinder, childScope, parentContext, type Scope } from '../../call/scope.js';
@@ -55,6 +56,9 @@ const runs = new WeakMap<SpanData, Run | undefined>();
 /** The scope of the latest agent in each of the SDK's traces. */
 const lastAgents = new WeakMap<object, Scope>();
 
+/** With its tracing off, the SDK gives no parent to a run that a tool starts, so the tool is remembered here. */
+const runningTool = new AsyncLocalStorage<Run>();
+
 export function bridgeOpenAiAgents(): () => void {
   return whenSet<Provider>(Symbol.for('openai.agents.core.traceProvider'), (provider) => {
     const { createSpan, getCurrentSpan, getCurrentTrace } = provider;
@@ -83,7 +87,7 @@ export function bridgeOpenAiAgents(): () => void {
 
 function follow(provider: Provider, span: SdkSpan, parentData: SpanData | undefined): void {
   const data = span.spanData;
-  const parent = parentData && runs.get(parentData);
+  const parent = parentData ? runs.get(parentData) : runningTool.getStore();
   if (!runs.has(data)) runs.set(data, parent);
   if (data.type !== 'task' && data.type !== 'agent' && data.type !== 'function') return;
 
@@ -118,6 +122,7 @@ function open(provider: Provider, { type, name = '' }: SpanData, parent: Run | u
   if (type === 'function') {
     const run = openTool({ name }, { parent }, around);
     activateSpan(run);
+    guard("entering a tool's context", () => runningTool.enterWith(run));
     return run;
   }
   // Agents that hand off run one after another. Without a span around them, each would start its own trace.

@@ -83,8 +83,9 @@ export function endRun(folder: RunFolder, settings: ReplaySettings): RunEnd {
   }
   const notes = [...folder.notes(), ...unused];
   const isRestored = guard('restoring a recording', () => restoreIfAllFailed(notes, folder)) ?? false;
+  const turns = folder.count('turn');
   folder.remove();
-  const text = replaySummary(notes, settings, isRestored).join('\n');
+  const text = replaySummary(notes, settings, { isRestored, turns }).join('\n');
   return { text, hasMisses: notes.some(({ type }) => type === 'miss'), lacksProcess: hidesProcess(notes) };
 }
 

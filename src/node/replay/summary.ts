@@ -9,7 +9,7 @@ const MAX_LISTED = 5;
 export function replaySummary(
   notes: readonly Note[],
   { record, replay, liveFrom }: ReplaySettings,
-  isRestored: boolean,
+  { isRestored, turns }: { isRestored: boolean; turns: number },
 ): string[] {
   const of = <Type extends Note['type']>(type: Type) =>
     notes.filter((note) => note.type === type) as (Note & { type: Type })[];
@@ -28,7 +28,9 @@ export function replaySummary(
   if (of('unused').length > 0) {
     lines.push(`This run did not make ${calls('unused')} of the recording, and its totals leave them out.`);
   }
-  if (liveFrom !== undefined) lines.push(`From turn ${liveFrom} on, made ${calls('live')}.`);
+  if (liveFrom !== undefined && turns < liveFrom) {
+    lines.push(`This run had only ${counted(turns, 'turn')}, so it never went live at turn ${liveFrom}.`);
+  } else if (liveFrom !== undefined) lines.push(`From turn ${liveFrom} on, made ${calls('live')}.`);
   if (isRestored)
     lines.push(`Every model call failed, so ${record} was left as it was. To record this run, delete that file.`);
   else if (record && replay) lines.push(`Wrote this run to ${record}.`);

@@ -1,5 +1,6 @@
 /* The record of a span's start. It shows the viewer what is running, and is all that a killed process leaves of an open span. */
 import { parseJson } from '../../core/util/text.js';
+import { ATTRIBUTE, OPERATION } from '../../telemetry/names.js';
 import type { Span, Values } from '../model/span.js';
 import { objectOf, textOf } from '../read/fields.js';
 import { scopeLine } from './scope-line.js';
@@ -39,5 +40,10 @@ export function spanStartOf(record: Values): SpanStart | undefined {
     attributes: objectOf(fields.attributes),
     events: [],
   };
+  // An inferred run is named after its service just after it starts.
+  if (span.name === OPERATION.agent && span.service && !span.service.startsWith('unknown_service')) {
+    span.name += ` ${span.service}`;
+    span.attributes[ATTRIBUTE.agent] = span.service;
+  }
   return { writer, span };
 }

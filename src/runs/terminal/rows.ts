@@ -30,9 +30,7 @@ interface Child {
 
 /** A trace from top to bottom: each span, then its events and children as they happened, then how it failed. */
 export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
-  // The totals on an agent's span leave out replayed calls, which cost nothing. Its row shows them as recorded.
-  const hasReplays = trace.calls.some(({ span }) => span.attributes[ATTRIBUTE.source] === 'replay');
-  const spends = hasReplays ? spendsOf(trace) : undefined;
+  const spends = spendsOf(trace);
   const rows: Row[] = [];
   const stack: { item: Note | Child; branch: string; indent: string }[] = trace.roots
     .map((node) => ({ item: { node, start: node.span.start, callEvents: [], handed: [] }, branch: '', indent: '' }))
@@ -44,7 +42,7 @@ export function rowsOf(trace: Pick<Trace, 'roots' | 'calls'>): Row[] {
       rows.push({ type: 'note', branch, text: item.text, style: item.tone, start: item.start, length: item.length });
       continue;
     }
-    rows.push(spanRow(item.node.span, branch, spends?.get(item.node.span)));
+    rows.push(spanRow(item.node.span, branch, spends.get(item.node.span)));
     const inside = childrenAndNotes(item).concat(endingNote(item.node.span) ?? []);
     const visible = indent.slice(-MAX_COLUMNS);
     for (const [index, each] of inside.reverse().entries()) {
@@ -81,8 +79,8 @@ function spanRow(span: Span, branch: string, spend: Spend | undefined): Row {
   const score = scoreOf(span);
   const mark = inferenceMark(span);
   const text = (score ? `${name}: ${score}` : name) + (mark ? ` (${mark})` : '');
-  const { tokens, cost } =
-    spend?.replayedCalls && roleOf(span) === 'agent' ? figuresWith(span, spend) : figuresOf(span);
+  // A long trace is printed in parts. Only an agent's own count of calls shows whether this part has all of them.
+  const { tokens, cost } = ATTRIBUTE.totalModelCalls in span.attributes ? figuresWith(span, spend) : figuresOf(span);
   const time = span.running ? 'running' : mark === 'requested' ? '' : duration(end - start);
   const firstChunk = firstChunkOf(span);
   return { type: 'span', branch, text, style: styleOf(span), start, end, firstChunk, time, tokens, cost };

@@ -33,7 +33,7 @@ export class Keys {
     let key = known.get(message);
     if (key === undefined) {
       const parts = message.parts.map(({ type, id, name, isError, text }) => [shorten(text), type, id, name, isError]);
-      key = this.#numberOf(JSON.stringify([message.role, parts]));
+      key = this.#numberOf(JSON.stringify([message.role, message.name, parts]));
       known.set(message, key);
     }
     return key;

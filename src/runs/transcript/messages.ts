@@ -27,7 +27,8 @@ export function messageOf(json: JsonText, defaultRole: string): Message {
   for (const call of itemsOf(fields.tool_calls) ?? []) parts.push(callOf(fieldsOf(call)));
   if (parts.length > 0 && parts.every(({ type }) => type === 'gap')) return { role: 'gap', parts };
   const stopped = stoppedBy(stringOf(fields.finish_reason));
-  return stopped ? { role, parts, stopped } : { role, parts };
+  const name = role === 'tool' ? undefined : stringOf(fields.name);
+  return { role, parts, ...(name && { name }), ...(stopped && { stopped }) };
 }
 
 /** Undefined for an answer that ended normally. */
@@ -58,6 +59,8 @@ function partOf(json: JsonText): Part {
   const type = stringOf(fields.type) ?? Object.keys(fields)[0] ?? '';
   const text = fields.content ?? fields.text ?? fields.thinking ?? fields.refusal;
   if (/^(?:input_|output_)?text$/.test(type)) return textPart('text', plainText(text));
+  const document = /^(?:document|search_result)$/.test(type) ? documentText(fields) : undefined;
+  if (document !== undefined) return textPart('document', document);
   if (MEDIA.test(type)) return { type: 'media', text: describeMedia(type, fields) };
   switch (type) {
     case 'reasoning':
@@ -90,12 +93,25 @@ function partOf(json: JsonText): Part {
   }
 }
 
+/** The text of one of Anthropic's documents or search results, after its title and source. Undefined for a file. */
+function documentText({ title, context, source, content }: Fields): string | undefined {
+  const inner = fieldsOf(source);
+  const blocks = content ?? inner.content;
+  const text = inner.type === '"text"' ? stringOf(inner.data) : blocks && (blocksText(blocks) ?? plainText(blocks));
+  return text === undefined
+    ? undefined
+    : [...[title, source, context].flatMap((each) => stringOf(each) ?? []), text].join('\n');
+}
+
 function describeMedia(type: string, fields: Fields): string {
   const all = { ...fieldsOf(fields.source), ...fieldsOf(fields[type]), ...fields };
   const mimeType = stringOf(all.mime_type ?? all.mimeType ?? all.mediaType ?? all.media_type);
   const kind = /image|audio|video/.exec(`${all.modality} ${type} ${mimeType}`)?.[0];
   const place = stringOf(all.uri ?? all.url ?? all.file_id ?? all.filename ?? all.image_url);
-  const details = [mimeType, place?.startsWith('data:') ? undefined : place].filter(Boolean).join(', ');
+  const hash = stringOf(all.hash);
+  const details = [mimeType, place?.startsWith('data:') ? undefined : place, hash && `hash ${hash}`]
+    .filter(Boolean)
+    .join(', ');
   const name = kind === 'image' ? 'An image' : kind === 'audio' ? 'Audio' : kind ? 'A video' : 'A file';
   return details ? `${name} (${details})` : name;
 }
@@ -129,7 +145,9 @@ export function resultOf(fields: Fields, given: JsonText | undefined): Part {
 }
 
 const BLOCK_FIELD =
-  /^(?:type|text|content|cache_control|modality|mime_type|mimeType|mediaType|data|source|uri|file_id|image_url)$/;
+  /^(?:type|text|content|cache_control|modality|mime_type|mimeType|mediaType|data|source|uri|file_id|image_url|filename|hash)$/;
+
+const DOCUMENT_FIELD = /^(?:type|title|source|context|content|citations|cache_control)$/;
 
 /** Undefined unless the value is a list of content blocks. A tool's own rows may look much like those, and must lose no field. */
 function blocksText(json: JsonText | undefined): string | undefined {
@@ -137,10 +155,16 @@ function blocksText(json: JsonText | undefined): string | undefined {
   for (const item of itemsOf(json) ?? []) {
     const fields = fieldsOf(item);
     const keys = Object.keys(fields);
-    if (keys.length === 0 || !keys.every((key) => BLOCK_FIELD.test(key))) return undefined;
+    if (keys.length === 0) return undefined;
     const { type, text } = partOf(item);
+    if (!keys.every((key) => (type === 'document' ? DOCUMENT_FIELD : BLOCK_FIELD).test(key))) return undefined;
     const hasText = 'text' in fields || 'content' in fields;
-    if (type === 'text' && keys.filter((key) => key !== 'type' && key !== 'cache_control').length === 1 && hasText) {
+    if (type === 'document') texts.push(text);
+    else if (
+      type === 'text' &&
+      keys.filter((key) => key !== 'type' && key !== 'cache_control').length === 1 &&
+      hasText
+    ) {
       texts.push(text);
     } else if ((type === 'media' || type === 'gap') && hasText === (type === 'gap')) texts.push(`[${text}]`);
     else return undefined;

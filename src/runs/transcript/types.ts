@@ -5,7 +5,7 @@ export interface Part {
    * `media` is an image, a sound or a file, which `text` describes. `gap` marks something missing from the file, and
    * `text` says what. `other` is a block of an unknown kind, as JSON.
    */
-  type: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'media' | 'gap' | 'other';
+  type: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'document' | 'media' | 'gap' | 'other';
   /** Exactly as it was sent. For a call, its arguments. */
   text: string;
   /** The id of a call, or of the call that a result answers. */
@@ -21,6 +21,8 @@ export interface Part {
 export interface Message {
   /** `system`, `user`, `assistant`, `tool` or the provider's own word. `gap` if the message only stands for missing ones. */
   role: string;
+  /** The speaker's name, if the request gave one. */
+  name?: string;
   parts: Part[];
   /** A sentence that says why an answer ended early, as at a filter or a length limit. */
   stopped?: string;

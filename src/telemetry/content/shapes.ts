@@ -1,4 +1,5 @@
 /* Messages, their parts and tools, in the shapes of the GenAI conventions. */
+import { createHash } from 'node:crypto';
 import type { LLMResponse, Message, OtherOutput, Part, ToolDefinition } from '../../core/model.js';
 import { parseKeepingSource } from '../../core/util/json-source.js';
 import { parseJson } from '../../core/util/text.js';
@@ -8,8 +9,8 @@ type Block = OtherOutput['block'];
 
 const data = (value: unknown) => (value === undefined ? undefined : new Redactable(value, true));
 
-export function messageShape({ role, content }: Message): object {
-  return { role, parts: partShapes(content) };
+export function messageShape({ role, content, name }: Message): object {
+  return { role, name: role === 'tool' ? undefined : data(name), parts: partShapes(content) };
 }
 
 /** One message per alternative answer. `unfinished` is the finish reason to use if the answer has none. */
@@ -67,15 +68,22 @@ function partShape(part: Part): object | [] {
       };
     }
     case 'blob':
-      return { type: 'blob', modality: part.modality, mime_type: part.mimeType };
+      return blobShape(part.modality, part.mimeType, part.data, part.providerData);
     case 'uri':
-      if (part.uri.startsWith('data:')) return { type: 'blob', modality: part.modality, mime_type: part.mimeType };
+      if (part.uri.startsWith('data:')) return blobShape(part.modality, part.mimeType, part.uri, part.providerData);
       return { type: 'uri', modality: part.modality, uri: new Redactable(withoutSecrets(part.uri)) };
     case 'file':
       return { type: 'file', modality: part.modality, file_id: part.fileId };
     default:
       return blockShape(part.providerData ?? {});
   }
+}
+
+/** The bytes are left out. The start of their hash shows whether two attachments are the same. */
+function blobShape(modality: unknown, mime_type: unknown, encoded: unknown, fields: Block = {}): object {
+  const hash = typeof encoded === 'string' ? createHash('sha256').update(encoded).digest('hex').slice(0, 8) : undefined;
+  const filename = fields.filename ?? Object(fields.file).filename ?? fields.title;
+  return { type: 'blob', modality, mime_type, filename: data(filename), hash };
 }
 
 /**
@@ -87,9 +95,7 @@ export function errorFlagOf({ is_error, status, output }: Record<string, unknown
   return status === 'error' || status === 'failed' || /^error/.test(Object(output).type) || undefined;
 }
 
-/**
- * Converts a provider-specific block. Providers name their call and result types similarly. Unknown types are left out.
- */
+/** Converts a provider-specific block. Providers name their call and result types similarly. */
 function blockShape(block: Block): object | [] {
   const { $form, type: given, id, call_id, tool_use_id, name, partial_json, ...rest } = block;
   const type = String(given ?? Object.keys(rest).find((key) => key !== 'thoughtSignature'));
@@ -97,11 +103,11 @@ function blockShape(block: Block): object | [] {
     return typeof rest.text === 'string' ? partShape({ type, text: rest.text }) : [];
   if (type === 'refusal') return { type, content: new Redactable(rest.refusal) };
   if (type === 'inlineData') {
-    const { mimeType } = rest.inlineData as Block;
-    return { type: 'blob', modality: String(mimeType).split('/')[0], mime_type: mimeType };
+    const { mimeType, data } = rest.inlineData as Block;
+    return blobShape(String(mimeType).split('/')[0], mimeType, data);
   }
   if (/^(?:image|audio|video|document)$/.test(type) && rest.mime_type) {
-    return { type: 'blob', modality: type, mime_type: rest.mime_type };
+    return blobShape(type, rest.mime_type, rest.data);
   }
   if (type === 'custom') return blockShape({ type: 'custom_tool_call', call_id: id, ...(rest.custom as Block) });
   if (type.endsWith('_call_output')) return { type: 'tool_call_response', id: call_id, response: data(rest.output) };
@@ -120,9 +126,24 @@ function blockShape(block: Block): object | [] {
     return { type: 'server_tool_call', id, name: name ?? type.replace(/_call$/, ''), server_tool_call: details };
   }
   const isResult = /_tool_result$|^codeExecutionResult$/.test(type) || (type.endsWith('_result') && call_id);
-  return isResult
-    ? { type: 'server_tool_call_response', id: tool_use_id ?? call_id, server_tool_call_response: details }
-    : [];
+  if (isResult)
+    return { type: 'server_tool_call_response', id: tool_use_id ?? call_id, server_tool_call_response: details };
+  if (HAS_NOTHING_TO_READ.test(type)) return [];
+  const fields = Object.entries(readable({ ...rest, id, name }) as Block).map(([key, value]) => [key, data(value)]);
+  return { type, ...Object.fromEntries(fields) };
+}
+
+/** Cache markers, encrypted reasoning, and references to what the provider stores. */
+const HAS_NOTHING_TO_READ = /^(?:undefined|cachePoint|redacted_thinking|reasoningContent|thought|item_reference)$/;
+const UNREADABLE_FIELD = /^cache_control$|signature$|^encrypted|authorization|token$|api_?key|^headers$/i;
+
+/** A block of any other type, such as a text document or a search result, without markers, ciphertext or credentials. */
+function readable(value: unknown): unknown {
+  if (typeof value === 'string') return /^\w+:\/\/\S+$/.test(value) ? withoutSecrets(value) : value;
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(readable);
+  const fields = Object.entries(value).filter(([key]) => !UNREADABLE_FIELD.test(key));
+  return Object.fromEntries(fields.map(([key, field]) => [key, readable(field)]));
 }
 
 /** Removes a URL's query and user info, which is where keys and signatures go. */

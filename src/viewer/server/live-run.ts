@@ -7,6 +7,7 @@ import type { RunTotals } from '../../runs/model/run.js';
 import type { Span } from '../../runs/model/span.js';
 import { interrupted, SpanReader } from '../../runs/read/span-reader.js';
 import { ContentReader } from '../../runs/records/content-reader.js';
+import { isAlive } from './is-alive.js';
 import { LogEvents } from './log-events.js';
 import { RunTotalsCache } from './run-totals-cache.js';
 import { MAX_CHARACTERS, MAX_SPANS, TraceStore } from './trace-store.js';
@@ -20,14 +21,6 @@ interface LiveRunOptions {
   title: string;
   /** The app may restart many times, as under `--watch`. Only its latest start then counts for how the run ended. */
   restarts?: boolean;
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return pid > 0 && process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
 }
 
 /** A run that is still being read, from a file or from the network. */
@@ -94,7 +87,9 @@ export class LiveRun {
     if (ids.length === 0) return;
     this.#log.markGone(ids);
     this.#snapshot = undefined;
-    for (const { writer, span } of this.#reader.unfinished.values()) {
+    for (const [key, { writer, span }] of this.#reader.unfinished) {
+      // The spans of killed processes never end, so they are forgotten along with their traces.
+      if (!this.#store.find(span.traceId, span.spanId)) this.#reader.unfinished.delete(key);
       if (!ids.includes(writer) || this.#hasEnded(span)) continue;
       const cancelled = interrupted(span, this.#store.lastSeen(span.traceId));
       this.#interrupted.add(cancelled);

@@ -105,6 +105,13 @@ export function readingTests() {
     expect(await texts('.part .text')).toEqual([markdown]);
   });
 
+  test('Markdown loses no character of arithmetic, names, paths or tables', async () => {
+    const literal = '2*3*4 = 24, 2**3**4, __init__.py, (*.ts,*.js), C:\\Users\\_x\\*.txt';
+    const ragged = '| a |\n|---|\n| `x | y` |';
+    const { texts } = await open(saved(turn([], assistant(`${literal}\n\n*yes* 这是**重要**的\n\n${ragged}`))));
+    expect(await texts('.markdown :is(p:first-child, em, strong, pre)')).toEqual([literal, 'yes', '重要', ragged]);
+  });
+
   test('turns are numbered as --live-from counts them, and each shows only what is new', async () => {
     const cached = turn([user('Hi')], assistant('Hello'), { attributes: { 'spanchain.source': 'cache' } });
     const embedding = chat({ attributes: { 'gen_ai.operation.name': 'embeddings' } });

@@ -7,6 +7,7 @@ import { readFailure } from '../../../wire/failure.js';
 import type { Failure, Header, WireFormat } from '../../../wire/format.js';
 import { addGatewayBill } from '../../../wire/shared/gateway-bill.js';
 import { MAX_BODY_BYTES } from '../limits.js';
+import { noteArguments, restoreArguments } from './exact-arguments.js';
 
 /** A response without its body. Caches and replay files store this shape, so later releases must be able to read it. */
 export interface Head {
@@ -54,7 +55,10 @@ const utf8 = new TextDecoder();
 /** The body parsed as JSON, or else as text. Undefined above the size limit. */
 export function contentOf(body: string | Uint8Array): unknown {
   if (body.length > MAX_BODY_BYTES) return undefined;
-  return parseJson(typeof body === 'string' ? body.replace(/^\uFEFF/, '') : utf8.decode(body));
+  const text = typeof body === 'string' ? body.replace(/^\uFEFF/, '') : utf8.decode(body);
+  const content = parseJson(text);
+  noteArguments(content, text);
+  return content;
 }
 
 export const INCOMPLETE_JSON: Failure = {
@@ -73,7 +77,10 @@ export function decodeReply(
   if (status >= 200 && status <= 299) {
     const { response, failure } = guard('decoding a reply', () => format.decodeResponse(content, header)) ?? {};
     if (!response && typeof content === 'string' && content.startsWith('{')) return { failure: INCOMPLETE_JSON };
-    if (response) addGatewayBill(response, header);
+    if (response) {
+      addGatewayBill(response, header);
+      guard('finding the text of tool arguments', () => restoreArguments(response.toolCalls, content));
+    }
     return { response, failure: failure ?? failureOfFinish(response?.finishReason) };
   }
   const own = guard('decoding an error', () => format.decodeError?.(content, header));

@@ -7,6 +7,7 @@ import { OutputCollector } from '../../../core/output-collector.js';
 import { parseJson } from '../../../core/util/text.js';
 import type { Failure, Frame, FrameReading, StreamFormat, StreamReader, WireFormat } from '../../../wire/format.js';
 import { MAX_FRAME_CHARACTERS } from '../limits.js';
+import { restoreDeltas } from '../reply/exact-arguments.js';
 import type { ModelRequest } from '../request/request.js';
 import { UsageEstimate } from './usage-estimate.js';
 
@@ -83,7 +84,7 @@ export class StreamFollower {
     if (this.#opening !== undefined && this.#opening.length <= MAX_FRAME_CHARACTERS) this.#opening += unmarked;
     try {
       // Gemini breaks off a stream with an error that is plain JSON, and its SDK reads no further.
-      if (this.#atLineStart && this.hasFrames && text.startsWith('{')) this.#read({ data: parseJson(text) });
+      if (this.#atLineStart && this.hasFrames && text.startsWith('{')) this.#read({ data: parseJson(text) }, text);
       if (text) this.#atLineStart = text.endsWith('\n');
       this.#parser.feed(unmarked);
     } catch (fault) {
@@ -131,11 +132,12 @@ export class StreamFollower {
     if (this.outputs > 0 && !this.#collector && this.#stream.isPlainOutput(data)) {
       this.#estimate.addFrame(data);
       this.#countOutput();
-    } else this.#read({ event, data: data === '[DONE]' ? data : parseJson(data) });
+    } else this.#read({ event, data: data === '[DONE]' ? data : parseJson(data) }, data);
   }
 
-  #read(frame: Frame): void {
+  #read(frame: Frame, text = ''): void {
     const reading = this.#reader.read(frame);
+    if (this.#collector) restoreDeltas(reading.events, text);
     this.last = { frame, reading };
     this.#estimate.addEvents(reading.events);
     if (reading.events.length > 0) this.#countOutput();

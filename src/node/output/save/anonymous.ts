@@ -54,7 +54,12 @@ export class Anonymizer {
       name: this.#text(span.name),
       resource: this.#resource(span.resource),
       attributes: this.#attributes(span.attributes, isContent),
-      events: span.events.map((event) => ({ ...event, attributes: this.#attributes(event.attributes, isContent) })),
+      events: span.events.map((event) => ({
+        ...event,
+        name: this.#text(event.name),
+        attributes: this.#attributes(event.attributes, isContent),
+      })),
+      links: span.links.map((link) => ({ ...link, attributes: this.#attributes(link.attributes) })),
       status: { ...status, message: status.message && this.#text(status.message) },
     };
     return Object.create(span, Object.getOwnPropertyDescriptors(fields));
@@ -76,7 +81,10 @@ export class Anonymizer {
     const kept: Attributes = {};
     for (const [key, value] of Object.entries(all)) {
       if (ABOUT_MACHINE.test(key)) continue;
-      if (typeof value !== 'string' || isContent?.(key, value)) kept[key] = value;
+      if (isContent?.(key, value)) kept[key] = value;
+      else if (Array.isArray(value))
+        kept[key] = value.map((item) => (typeof item === 'string' ? this.#text(item) : item)) as typeof value;
+      else if (typeof value !== 'string') kept[key] = value;
       else if (key === 'exception.stacktrace') kept[key] = this.#text(value).replace(FOLDERS_IN_FRAME, '…/');
       else kept[key] = value === this.#host && /address|host|peer/.test(key) ? 'localhost' : this.#text(value);
     }

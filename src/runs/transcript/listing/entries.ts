@@ -13,7 +13,7 @@ export interface TranscriptEntry {
   /** A message's role, or `answer`, `tools` or `tool run`. */
   role: string;
   change?: Change['type'];
-  /** Says what changed, or why the entry is listed. */
+  /** Says what changed, why the entry is listed, or who spoke. */
   note?: string;
   parts: Part[];
   /** For an edited entry, the texts to compare. */
@@ -22,11 +22,11 @@ export interface TranscriptEntry {
 }
 
 function inputEntry(turn: Turn, index: number): TranscriptEntry {
-  const { role, parts } = turn.input[index] as Message;
+  const { role, name, parts } = turn.input[index] as Message;
   const named = parts.map((part, at) =>
     part.type === 'result' && !part.name ? { ...part, name: findCall(turn, index, at)?.name } : part,
   );
-  return { message: `${index + 1}`, role, parts: named };
+  return { message: `${index + 1}`, role, ...(name && { note: `from ${name}` }), parts: named };
 }
 
 const answerEntries = ({ output }: Turn): TranscriptEntry[] =>

@@ -44,6 +44,7 @@ function partHeading({ type, name, id, isError }: ShownPart): string | undefined
     text: undefined,
     reasoning: 'reasoning',
     refusal: 'refusal',
+    document: 'document',
     media: 'attachment',
     gap: 'GAP',
     other: 'block',

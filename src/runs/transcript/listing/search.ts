@@ -1,5 +1,6 @@
 /* What `show --grep` prints, as data. */
 import { hasContent } from '../content.js';
+import { searchSource } from '../search-pattern.js';
 import type { Part } from '../types.js';
 import { findEntry, newEntries, promptEntries, type TranscriptEntry } from './entries.js';
 import { around, changedStretches, offsetsOf } from './excerpts.js';
@@ -33,7 +34,7 @@ export interface SearchResult {
  * changed.
  */
 export function search(selected: readonly ListedTurn[], text: string, view: View): SearchResult {
-  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&'), 'giu');
+  const pattern = new RegExp(searchSource(text), 'giu');
   const result: SearchResult = { total: 0, matches: [], incompleteTurns: 0 };
   const most = view.unlimited ? Infinity : MAX_MATCHES;
   const searchedTools = new Set<string>();

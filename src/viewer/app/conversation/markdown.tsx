@@ -31,7 +31,18 @@ function lexed(text: string): Token[] | undefined {
 }
 
 const drawAll = (tokens: Token[], depth: number): ComponentChildren =>
-  tokens.map((token) => (depth > DEEPEST ? token.raw : draw(token as MarkedToken, depth + 1)));
+  tokens.map((token, at) =>
+    depth > DEEPEST || isLiteral(token as MarkedToken, tokens[at - 1]?.raw ?? '')
+      ? token.raw
+      : draw(token as MarkedToken, depth + 1),
+  );
+
+/** Markdown would remove these marks, but they are more likely arithmetic or code: `2*3*4`, `*.ts,*.js`, `__init__.py`. */
+function isLiteral(token: MarkedToken, before: string): boolean {
+  if (token.type !== 'em' && token.type !== 'strong') return false;
+  const isIdentifier = token.raw.startsWith('_') && !/\s/.test(token.text);
+  return isIdentifier || /[\w)\]/\\]$/.test(before) || /^[./,]/.test(token.text);
+}
 
 function draw(token: MarkedToken, depth: number): ComponentChildren {
   const inner = (tokens: Token[]) => drawAll(tokens, depth);
@@ -49,7 +60,8 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
     case 'text':
       return token.tokens ? inner(token.tokens) : token.raw;
     case 'escape':
-      return token.text;
+      // The backslash may belong to a path or a regular expression.
+      return token.raw;
     case 'strong':
       return <strong>{inner(token.tokens)}</strong>;
     case 'em':
@@ -72,14 +84,19 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
       return <blockquote dir="auto">{inner(token.tokens)}</blockquote>;
     case 'list': {
       const List = token.ordered ? 'ol' : 'ul';
-      // Each item keeps the number that it was written with.
+      // Each item keeps the number or sign that it was written with, since `+` and `-` may be the lines of a diff.
       const item = ({ raw, tokens }: Tokens.ListItem) => (
         <li value={token.ordered ? Number.parseInt(raw, 10) : undefined}>{inner(tokens)}</li>
       );
-      return <List dir="auto">{token.items.map(item)}</List>;
+      const sign = /^\s*([+-])/.exec(token.raw)?.[1];
+      return (
+        <List dir="auto" style={sign && { listStyleType: `'${sign} '` }}>
+          {token.items.map(item)}
+        </List>
+      );
     }
     case 'table':
-      return drawTable(token, inner);
+      return hasExtraCells(token) ? <pre>{token.raw.trimEnd()}</pre> : drawTable(token, inner);
     case 'link':
       if (!SAFE_LINK.test(token.href)) return token.raw;
       return (
@@ -100,6 +117,17 @@ function draw(token: MarkedToken, depth: number): ComponentChildren {
       );
   }
 }
+
+/** The lexer drops the cells of a row that go beyond those of the header. */
+const hasExtraCells = ({ raw, header }: Tokens.Table) =>
+  raw.split('\n').some(
+    (line) =>
+      line
+        .replace(/\\./g, '')
+        .trim()
+        .replace(/^\||\|$/g, '')
+        .split('|').length > header.length,
+  );
 
 function drawTable({ header, rows }: Tokens.Table, inner: (tokens: Token[]) => ComponentChildren) {
   const cell = ({ tokens, align, header: isHeader }: Tokens.TableCell) => {

@@ -22,7 +22,7 @@ export const speakerOf = ({ role, parts }: Message): string =>
   role === 'user' && parts.length > 0 && parts.every(({ type }) => type === 'result') ? 'tool' : role;
 
 export function MessageView({ message, isAnswer, place }: Props) {
-  const { role, parts, stopped } = message;
+  const { role, name, parts, stopped } = message;
   if (role === 'gap') return <p class="gap">{messageText(message)}</p>;
   const speaker = speakerOf(message);
   // A tool's span is named by its heading, so its arguments are copied without the name.
@@ -31,6 +31,7 @@ export function MessageView({ message, isAnswer, place }: Props) {
     <article class={classes('message', isAnswer && 'answer')} data-role={speaker}>
       <div class="byline">
         <h3>{speaker}</h3>
+        {name && <small class="name">{name}</small>}
         {parts.length > 0 && <CopyButton text={whole} what="message" />}
       </div>
       {parts.map((part, at) => (
@@ -59,7 +60,7 @@ function PartView({ part, call }: { part: Part; call: Part | undefined }) {
           </small>
         </div>
       )}
-      {(type === 'reasoning' || type === 'refusal') && <small class="caption">{type}</small>}
+      {(type === 'reasoning' || type === 'refusal' || type === 'document') && <small class="caption">{type}</small>}
       <Body text={text} isProse={type === 'text' || type === 'reasoning'} isCut={isCut} />
     </div>
   );

@@ -52,23 +52,24 @@ function TraceCells({ trace, folded }: { trace: Trace; folded: boolean }) {
         {running && <span class="badge live">running</span>}
         {errors > 0 && <span class="badge red">{counted(errors, 'error')}</span>}
       </div>
-      <Figures seconds={seconds} tokens={tokens} cost={cost} />
+      <Figures seconds={running ? undefined : seconds} tokens={tokens} cost={cost} />
       <small class="about">
         {dotted(dateAndTime(start), counted(nodes.length, 'span'), `trace ${id.slice(0, 8)}`)}
       </small>
       {!folded && (
         <div class="axis">
           <span>0</span>
-          <span>{duration(seconds)}</span>
+          <span>{running ? '…' : duration(seconds)}</span>
         </div>
       )}
     </>
   );
 }
 
-const Figures = ({ seconds, tokens, cost }: Pick<PageSpan, 'seconds' | 'tokens' | 'cost'>) => (
+/** `seconds` is undefined while the duration is not known yet. */
+const Figures = ({ seconds, tokens, cost }: Pick<PageSpan, 'tokens' | 'cost'> & { seconds: number | undefined }) => (
   <>
-    <span class="time">{duration(seconds)}</span>
+    <span class="time">{seconds === undefined ? '…' : duration(seconds)}</span>
     <span class="tokens" title="Tokens in → out">
       {tokens}
     </span>

@@ -1,0 +1,86 @@
+/* What real SDKs send and receive must reach the transcript, whatever its form. */
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { appFolder, servers } from '../node/apps.js';
+import { ROOT, runNode } from '../support/run-node.js';
+
+const CLIENTS = `import Anthropic from '@anthropic-ai/sdk'; import OpenAI from 'openai';
+  const url = process.env.OPENAI_BASE_URL.replace('/v1', '');
+  const claude = (messages) =>
+    new Anthropic({ baseURL: url, apiKey: 'k' }).messages.create({ model: 'claude-haiku-4-5', max_tokens: 9, messages });
+  const gpt = (messages) => new OpenAI().chat.completions.create({ model: 'gpt-4o', messages });`;
+
+/** Runs the app, and gives a function that shows its saved run. */
+async function saveRun(context, source, script = () => 'ok') {
+  const { env } = await servers(context, script);
+  const cwd = appFolder(context, { 'app.mjs': `${CLIENTS}\n${source}` });
+  const cli = (...args) => runNode([join(ROOT, 'dist/cli/main.js'), ...args], { cwd, env });
+  const { code, stderr } = await cli('run', '--capture-content', '--save', 'run.jsonl', 'node', 'app.mjs');
+  expect(code, stderr).toBe(0);
+  return async (...args) => (await cli('show', 'run.jsonl', ...args)).stdout;
+}
+
+describe.concurrent('the transcript', () => {
+  test('has documents, search results and unknown blocks, without their secrets', async (context) => {
+    const show = await saveRun(
+      context,
+      `const document = (data) => ({ type: 'document', title: 'Policy', source: { type: 'text', media_type: 'text/plain', data } });
+      const found = { type: 'search_result', source: 'https://kb.test/a?sig=SECRET', title: 'Hit', content: [{ type: 'text', text: 'Found it' }] };
+      await claude([
+        { role: 'user', content: [document('Limit 500'), { type: 'hologram', depth: 3, authorization_token: 'SECRET' }] },
+        { role: 'assistant', content: [{ type: 'redacted_thinking', data: 'SECRET' }, { type: 'tool_use', id: 't1', name: 'kb', input: {} }] },
+        { role: 'user', content: [{ type: 'tool_result', tool_use_id: 't1', content: [found, document('Limit 900')] }] },
+      ]);`,
+    );
+    const text = await show('--transcript');
+    expect(text).toContain(
+      '    document\n    │ Policy\n    │ Limit 500\n    block\n    │ {"type":"hologram","depth":3}\n',
+    );
+    expect(text).toContain('    │ Hit\n    │ https://kb.test/a\n    │ Found it\n    │ Policy\n    │ Limit 900\n');
+    expect(text).not.toContain('SECRET');
+  });
+
+  test('tells attachments and speakers apart', async (context) => {
+    const show = await saveRun(
+      context,
+      `const file = (data) => ({ type: 'file', file: { filename: 'a.pdf', file_data: 'data:application/pdf;base64,' + data } });
+      for (const data of ['AAAA', 'BBBB']) await gpt([{ role: 'user', name: 'alice', content: [file(data)] }]);`,
+    );
+    const text = await show('--transcript');
+    expect(new Set(text.match(/A file \(application\/pdf, a\.pdf, hash \w{8}\)/g)).size).toBe(2);
+    expect(text).toContain('[1] user: from alice');
+  });
+
+  const exact = (digit) => `{"id":123456789012345678${digit},"p":10.50,"2":"}\\"","1":{"input":{}}}`;
+  const both = (write) => [8, 9].map((digit) => write(exact(digit), digit)).join();
+  const anthropic = both((input, id) => `{"type":"tool_use","id":"t${id}","name":"get","input":${input}}`);
+  const parts = both((args) => `{"functionCall":{"name":"get","args": ${args}}}`);
+  const gemini = `{"candidates":[{"content":{"role":"model","parts":[${parts}]},"finishReason":"STOP"}]}`;
+  const ollama = `{"message":{"role":"assistant","tool_calls":[${both((args) => `{"function":{"name":"get","arguments":${args}}}`)}]},"done":true}\n`;
+  test.for([
+    [
+      '/v1/messages',
+      'application/json',
+      `{"type":"message","role":"assistant","content":[${anthropic}],"stop_reason":"tool_use"}`,
+    ],
+    ['/v1beta/models/gemini-2.5-flash:generateContent', 'application/json', gemini],
+    ['/v1beta/models/gemini-2.5-flash:streamGenerateContent?alt=sse', 'text/event-stream', `data: ${gemini}\n\n`],
+    ['/api/chat', 'application/x-ndjson', ollama],
+  ])('has the exact digits of tool arguments that come as objects: %s', async ([path, type, body], context) => {
+    const show = await saveRun(
+      context,
+      `const body = JSON.stringify({ model: 'm', max_tokens: 9, keep_alive: 1, messages: [], contents: [] });
+      await (await fetch(url + '${path}', { method: 'POST', body })).text();`,
+      () => ({ raw: { headers: { 'content-type': type }, chunks: [body] } }),
+    );
+    expect((await show('--transcript')).match(/(?<=│ )\{"id.*/g)).toEqual([exact(8), exact(9)]);
+  });
+
+  test('is searched for text that JSON has escaped', async (context) => {
+    const json = String.raw`{"name":"Jos\u00E9","said":"say \"hi\"","path":"C:\\tmp\/x","inner":"{\"q\":\"a\\\\b\"}"}`;
+    const show = await saveRun(context, `await gpt([{ role: 'user', content: ${JSON.stringify(json)} }]);`);
+    const texts = ['JOSÉ', 'say "hi"', 'C:\\tmp/x', '"a\\b"', 'Josè'];
+    const results = await Promise.all(texts.map((text) => show('--grep', text, '--json')));
+    expect(results.map((each) => JSON.parse(each).matches.length)).toEqual([1, 1, 1, 1, 0]);
+  });
+});
