@@ -13,5 +13,6 @@ export function spendCap(maxUsd) {
     if (spent.get(tenantOf(ctx)) >= maxUsd) throw new BudgetError(`${tenantOf(ctx)} has used up its budget`);
     return next(ctx);
   };
-  return [{ name: 'spend_cap', process: check, stream: check }, ledger];
+  // Without `allFormats`, embeddings, images and audio would skip the check.
+  return [{ name: 'spend_cap', traits: { allFormats: true }, process: check, stream: check }, ledger];
 }

@@ -46,7 +46,13 @@ describe.concurrent('spanchain show', () => {
       ...{ 'spanchain.replay.input_tokens': 700, 'spanchain.replay.output_tokens': 30 },
     };
     const replayed = chat({ input: null, output: null, usd: null, attributes });
-    const run = saved(agent('Replayed', [replayed, replayed]), agent('Resumed', [replayed, chat()]));
+    const own = {
+      'gen_ai.operation.name': 'invoke_agent',
+      'spanchain.outcome': 'ok',
+      'spanchain.total.model_calls': 2,
+    };
+    const totals = { attributes: own };
+    const run = saved(agent('Replayed', [replayed, replayed], totals), agent('Resumed', [replayed, chat()], totals));
     const { stdout } = await cliWith(context, { 'run.jsonl': run }).cli(['show', 'run.jsonl']);
     expect(stdout).toMatch(/invoke_agent Replayed .* 1,400 → 60 +\$0\.040 /);
     expect(stdout).toMatch(/invoke_agent Resumed .* 1,700 → 130 +\$0\.030 /);

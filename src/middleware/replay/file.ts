@@ -89,7 +89,7 @@ export class ReplayFile {
     try {
       if (this.exists) withLock(this.path, () => this.#rewrite());
     } catch (fault) {
-      reportFault('tidying a replay file', fault);
+      reportFault('tidying a recording', fault);
     }
   };
 
@@ -115,7 +115,8 @@ export class ReplayFile {
     const calls: { number: number; id: string; text: string; read: RecordedCall }[] = [];
     const whole = this.#text();
     if (/^\s*\{\s*"resource(?:Spans|Logs)"/.test(whole)) {
-      throw this.#error('is a saved run, which cannot be replayed. Make a recording with --record');
+      const remedy = 'To make a recording, use --record with another file name';
+      throw new ReplayError(printable(`${this.path} is a saved run, not a recording. ${remedy}.`));
     }
     this.#note(whole);
     for (const [index, line] of whole.split(/\r\n?|\n/).entries()) {
@@ -155,7 +156,7 @@ export class ReplayFile {
     try {
       return read();
     } catch (error) {
-      throw new ReplayError(printable(`Line ${number} of the replay file ${this.path} ${errorMessage(error)}.`));
+      throw new ReplayError(printable(`Line ${number} of the recording ${this.path} ${errorMessage(error)}.`));
     }
   }
 
@@ -168,7 +169,7 @@ export class ReplayFile {
   }
 
   #error(complaint: string): ReplayError {
-    return new ReplayError(printable(`The replay file ${this.path} ${complaint}.`));
+    return new ReplayError(printable(`The recording ${this.path} ${complaint}.`));
   }
 }
 

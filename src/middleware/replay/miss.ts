@@ -14,7 +14,7 @@ interface Difference {
 
 /** Says why the file has no answer to the request, and how its nearest entry differs. */
 export function missError(recording: Recording, asked: CallLookup, remedy: string): ReplayError {
-  const file = `The replay file ${printable(recording.file.path)}`;
+  const file = `The recording ${printable(recording.file.path)}`;
   const { lines, unused } = recording;
   if (lines.length === 0)
     return new ReplayError(`${file} ${recording.file.exists ? 'is empty' : 'does not exist'}. ${remedy}`);

@@ -50,6 +50,6 @@ function resultOf(ctx: CallContext, { line: { number, entry }, path }: Exclude<L
   if (entry.result !== undefined) return fromStorable(entry.result);
   if (entry.error !== undefined) throw unpackError(fromStorable(entry.error), callOf(ctx).codec);
   throw new ReplayError(
-    `The stream on line ${number} of the replay file ${printable(path)} was read only this far when it was recorded. Record it again.`,
+    `The stream on line ${number} of the recording ${printable(path)} was read only this far when it was recorded. Record it again.`,
   );
 }

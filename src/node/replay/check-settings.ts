@@ -28,7 +28,7 @@ export function checkReplaySettings({ record, replay, liveFrom, save }: Settings
 
 function checkSource(path: string, liveFrom: number | undefined): void {
   const file = new ReplayFile(path);
-  if (!file.exists) throw new ReplayError(`The replay file ${path} does not exist. Make it with --record`);
+  if (!file.exists) throw new ReplayError(`The recording ${path} does not exist. Make it with --record`);
   const entries = file.read().map(({ entry }) => entry);
   if (liveFrom === undefined) return;
   const turns = entries.reduce((most, { turn = 0 }) => Math.max(most, turn), 0);
@@ -51,6 +51,6 @@ function checkTarget(path: string): void {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, '', { flag: 'a' });
   } catch (cause) {
-    throw new ReplayError(`The replay file ${path} cannot be written: ${errorMessage(cause)}`, { cause });
+    throw new ReplayError(`The recording ${path} cannot be written: ${errorMessage(cause)}`, { cause });
   }
 }

@@ -68,7 +68,7 @@ export const SETTINGS = {
     name: 'SPANCHAIN_LIVE_FROM',
     parse: turn,
     takes: 'turn',
-    help: 'Replay up to this turn, and then go live',
+    help: 'Call the real model from this turn on',
   },
   chainSpans: { name: 'SPANCHAIN_CHAIN_SPANS', parse: yesOrNo, help: 'Add a span for each middleware and attempt' },
   explain: { name: 'SPANCHAIN_EXPLAIN', parse: yesOrNo, help: 'Report what model calls waste, and why' },

@@ -67,19 +67,19 @@ const [good] = VERSION_1.split('\n');
 const third = (line) => `${good}\r\n\r\n${line}\r\n${good}\r\n`;
 
 test.each([
-  [third(good.slice(0, 50)), 'Line 3 of the replay file PATH is damaged ('],
-  [third('<<<<<<< HEAD'), 'Line 3 of the replay file PATH is damaged ('],
-  [third('null'), 'Line 3 of the replay file PATH is damaged (version is not the number 1 or 2)'],
+  [third(good.slice(0, 50)), 'Line 3 of the recording PATH is damaged ('],
+  [third('<<<<<<< HEAD'), 'Line 3 of the recording PATH is damaged ('],
+  [third('null'), 'Line 3 of the recording PATH is damaged (version is not the number 1 or 2)'],
   [third('{"version":1,"result":1}'), 'is damaged (no request)'],
   [third('{"version":1,"request":1}'), 'is damaged (no single result or error)'],
   [third('{"version":1,"request":1,"pieces":"a","result":1}'), 'is damaged (pieces is not a list)'],
   [third('{"version":1,"request":1,"error":null}'), 'is damaged (error is not an object)'],
   [third('{"version":1,"request":1,"result":{"$type":"Blob"}}'), 'the unknown type Blob'],
-  [third('{"version":3}'), 'Line 3 of the replay file PATH has format version 3, and this spanchain reads up to 2'],
+  [third('{"version":3}'), 'Line 3 of the recording PATH has format version 3, and this spanchain reads up to 2'],
   [third('{"version":2,"request":{"$type":"List","value":["ab"]},"result":1}'), 'is damaged (the part ab is missing)'],
   ['{"resourceSpans":[]}', 'PATH is a saved run'],
-  [Buffer.from(`\uFEFF${VERSION_1}`, 'utf16le'), 'The replay file PATH is not UTF-8 text'],
-  [Buffer.from(VERSION_1, 'latin1'), 'The replay file PATH is not UTF-8 text'],
+  [Buffer.from(`\uFEFF${VERSION_1}`, 'utf16le'), 'The recording PATH is not UTF-8 text'],
+  [Buffer.from(VERSION_1, 'latin1'), 'The recording PATH is not UTF-8 text'],
 ])('a bad file is refused in every mode, before any call, and left as it is (%#)', async (content, message) => {
   const path = fileOf(content);
   const fn = vi.fn();

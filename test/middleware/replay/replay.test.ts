@@ -71,7 +71,7 @@ describe('modes', () => {
 
   test('replay makes no file, and says that there is none', async () => {
     const path = newPath();
-    await expect(toolOf(path, 'replay')('a')).rejects.toThrow(`The replay file ${path} does not exist.`);
+    await expect(toolOf(path, 'replay')('a')).rejects.toThrow(`The recording ${path} does not exist.`);
     expect(existsSync(path)).toBe(false);
   });
 });
@@ -87,7 +87,7 @@ describe('a miss', () => {
     const { message } = await chain(request(long('Friday'))).catch((error) => error);
     const excerpt = (day) => `… Be brief. Be brief. Today is ${day}.\\nGo on. And on. And on. And on. And on. An…`;
     expect(message.split('\n')).toEqual([
-      `The replay file ${path} has no entry for this call. The nearest, on line 3, differs in:`,
+      `The recording ${path} has no entry for this call. The nearest, on line 3, differs in:`,
       `  messages[0].content: recorded ${excerpt('Monday')}, now ${excerpt('Friday')}`,
       "Record the call with mode 'auto' or 'record'.",
     ]);

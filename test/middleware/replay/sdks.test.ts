@@ -185,7 +185,7 @@ describe.each([
     const path = newPath();
     await run(path, 'record', ['Sun'], ({ openai }) => openai.chat.completions.create({ ...chat, temperature: 0 }));
     const { result, requests, telemetry } = await run(path, 'replay', ['Snow'], ask, { around: () => [quickRetry()] });
-    expect(result.message).toContain(`The replay file ${path} has no entry for this call. The nearest, on line 1,`);
+    expect(result.message).toContain(`The recording ${path} has no entry for this call. The nearest, on line 1,`);
     expect(result.message).toContain('body.temperature: recorded 0, now nothing');
     expect(requests).toEqual([]);
     expect(telemetry.tree()).toBe('chat gpt-4o-mini [from middleware, error ReplayError]');
@@ -219,7 +219,7 @@ describe('a stream that the app leaves', () => {
     const path = newPath();
     await run(path, 'record', hanging, readUntil('a'));
     const { result } = await run(path, 'replay', [], readUntil('c'));
-    expect(result.message).toContain(`The stream on line 1 of the replay file ${path} was read only this far`);
+    expect(result.message).toContain(`The stream on line 1 of the recording ${path} was read only this far`);
   });
 });
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 
-/** The path of a replay file in a folder that is not there yet. */
+/** The path of a recording in a folder that is not there yet. */
 export function newPath() {
   const folder = mkdtempSync(join(tmpdir(), 'spanchain-replay-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));

@@ -9,7 +9,7 @@ import { addGatewayBill } from '../../../wire/shared/gateway-bill.js';
 import { MAX_BODY_BYTES } from '../limits.js';
 import { noteArguments, restoreArguments } from './exact-arguments.js';
 
-/** A response without its body. Caches and replay files store this shape, so later releases must be able to read it. */
+/** A response without its body. Caches and recordings store this shape, so later releases must be able to read it. */
 export interface Head {
   status: number;
   statusText?: string;
