@@ -11,6 +11,7 @@ const USED = new Set<string>([
   ...[ATTRIBUTE.replayedInputTokens, ATTRIBUTE.replayedOutputTokens, ATTRIBUTE.replayedCost, ATTRIBUTE.turn],
   ...[ATTRIBUTE.totalInputTokens, ATTRIBUTE.totalOutputTokens, ATTRIBUTE.totalCost, ATTRIBUTE.totalUnpricedCalls],
   ...[ATTRIBUTE.totalPartialCalls, ATTRIBUTE.totalUnreadCalls, ATTRIBUTE.usageEstimated, ATTRIBUTE.finishReasons],
+  ATTRIBUTE.totalModelCalls,
   ...[ATTRIBUTE.savedInputTokens, ATTRIBUTE.savedOutputTokens, ATTRIBUTE.inferred, ATTRIBUTE.toolRequested],
   ...Object.values(SCORE_ATTRIBUTES),
   ...CONTEXT_PARTS.map(({ attribute }) => attribute),
