@@ -1,6 +1,6 @@
 import type { Span, Values } from '../model/span.js';
 import { isContentAttribute } from '../transcript/attribute-content.js';
-import { ContentReader, hasContent } from '../transcript/content.js';
+import { hasContent, MessageReader } from '../transcript/content.js';
 import type { Attributes, IdList, PageContent, PageSpan, PageUpdate } from './data.js';
 
 /** A list up to this long is sent as it is. */
@@ -16,7 +16,7 @@ export class Texts {
   readonly #stretches = new Map<number, IdList>();
   /** Nearly all spans have the same attribute names. */
   readonly #names = new Map<string, { isContent: boolean; id?: number }>();
-  #reader = new ContentReader();
+  #reader = new MessageReader();
   #itemIds = new Map<unknown, number>();
   #added: PageUpdate['texts'] = {};
   #nextId = 0;
@@ -123,7 +123,7 @@ export class Texts {
       forgotten.push(id);
     }
     this.#sizeAfterSweep = this.#ids.size;
-    this.#reader = new ContentReader();
+    this.#reader = new MessageReader();
     this.#itemIds = new Map();
     this.#names.clear();
     return forgotten;

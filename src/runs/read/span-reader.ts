@@ -19,6 +19,8 @@ export interface SpanListener {
   onContent?(content: ReadContent): void;
 }
 
+const at = (line: number | undefined) => (line ? ` at line ${line}` : '');
+
 const TOKENS = [ATTRIBUTE.inputTokens, ATTRIBUTE.outputTokens];
 
 /** Reads OTLP's and Jaeger's JSON, one document at a time, and gives each span the content that was saved for it. */
@@ -36,10 +38,10 @@ export class SpanReader {
     this.#contents = contents;
   }
 
-  /** Throws a `FileProblem` if the document is damaged, or in another format. */
-  read(document: unknown, line: number): void {
+  /** Throws a `FileProblem` if the document is damaged, or in another format. `line` is its place in a file. */
+  read(document: unknown, line?: number): void {
     const whole = <T>(record: T | undefined): T => {
-      if (record === undefined) throw new FileProblem(`is damaged: the record at line ${line} cannot be read`);
+      if (record === undefined) throw new FileProblem(`is damaged: the record${at(line)} cannot be read`);
       return record;
     };
     for (const part of partsOf(document)) {
@@ -66,14 +68,14 @@ export class SpanReader {
     this.#listener.onRunning?.(span);
   }
 
-  #end(span: Span, line: number): void {
+  #end(span: Span, line: number | undefined): void {
     if (!span.traceId || !span.spanId || !Number.isFinite(span.start + span.end)) {
-      throw new FileProblem(`is damaged: a span at line ${line} lacks its ids or its times`);
+      throw new FileProblem(`is damaged: a span${at(line)} lacks its ids or its times`);
     }
     const { attributes } = span;
     // With one of the two counts unreadable, the other would be mistaken for the call's whole usage.
     const bad = isOurs(span) && TOKENS.find((key) => key in attributes && numberIn(attributes, key) === undefined);
-    if (bad) throw new FileProblem(`is damaged: ${bad} at line ${line} is not a number`);
+    if (bad) throw new FileProblem(`is damaged: ${bad}${at(line)} is not a number`);
 
     const started = this.unfinished.get(span.traceId + span.spanId)?.span;
     this.unfinished.delete(span.traceId + span.spanId);
@@ -100,11 +102,11 @@ function partsOf(document: unknown): unknown[] {
   return Array.isArray(list) ? list.flatMap(partsOf) : [document];
 }
 
-function spansIn(document: unknown, line: number): Span[] {
+function spansIn(document: unknown, line: number | undefined): Span[] {
   const fields = objectOf(document);
   if ('resourceSpans' in fields) return otlpSpans(fields);
   if ('traceID' in fields && 'spans' in fields) return jaegerSpans(fields);
   // The Collector may write its other signals to the same file, and writes an empty export as {}.
   if (isObject(document) && Object.keys(document).every((key) => /^resource(Metrics|Logs)$/.test(key))) return [];
-  throw new FileProblem(`is not a saved run: line ${line} is neither OTLP JSON nor Jaeger's JSON`);
+  throw new FileProblem(`${line ? `is not a saved run: line ${line} ` : ''}is neither OTLP JSON nor Jaeger's JSON`);
 }

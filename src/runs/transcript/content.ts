@@ -14,7 +14,7 @@ const LOST_PART = JSON.stringify({
 const DROPPED = gapMessage('Messages may be missing: the span had more attributes or events than its SDK keeps.');
 
 /** Reads the content of spans. It parses each text once, so use one reader for the spans that share a history. */
-export class ContentReader {
+export class MessageReader {
   readonly #inputs = new Map<JsonText, Message>();
   readonly #outputs = new Map<JsonText, Message>();
   readonly #tools = new Map<JsonText, Tool | string>();

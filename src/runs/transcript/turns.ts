@@ -1,7 +1,7 @@
 import { ATTRIBUTE } from '../../telemetry/names.js';
 import type { Trace } from '../model/trace.js';
 import { compare } from './changes.js';
-import { ContentReader } from './content.js';
+import { MessageReader } from './content.js';
 import { Keys } from './keys.js';
 import { chatCallsOf } from './numbering.js';
 import { Conversations } from './previous-turn.js';
@@ -11,7 +11,7 @@ import type { Turn } from './types.js';
 /** The chat calls of the traces, ordered by start time. Each is compared with its previous turn in these traces. */
 export function turnsOf(
   traces: readonly Pick<Trace, 'calls'>[],
-  reader: Pick<ContentReader, 'read'> = new ContentReader(),
+  reader: Pick<MessageReader, 'read'> = new MessageReader(),
 ): Turn[] {
   const keys = new Keys();
   const conversations = new Conversations(keys);

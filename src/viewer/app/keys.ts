@@ -29,7 +29,7 @@ const WITH_SPANS: Keys = {
   ']': () => stepTurn(1),
 };
 
-/** Wherever there is text to scroll, the arrows do that. */
+/** Where there is text to scroll, the arrow keys scroll it. */
 const ARROWS: Keys = {
   ArrowDown: () => moveBy(1),
   ArrowUp: () => moveBy(-1),

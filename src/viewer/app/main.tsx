@@ -22,7 +22,7 @@ function App() {
       <Header />
       <Notices />
       {view.value === 'compare' && <Comparison />}
-      {/* It stays while the comparison is open, and so keeps its place. */}
+      {/* This stays mounted while the comparison is open, so that it keeps its scroll position. */}
       <main class={view.value}>
         {hasTraces && <Totals tiles={run.overview.tiles} />}
         {hasTraces && (

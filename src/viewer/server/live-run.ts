@@ -53,7 +53,7 @@ export class LiveRun {
   }
 
   /** Takes an OTLP export request or Jaeger's JSON. Throws a `FileProblem` if it is neither. */
-  read(document: unknown, line: number): void {
+  read(document: unknown, line?: number): void {
     this.#reader.read(document, line);
     for (const { traceId, spanId } of this.#logEvents.read(document)) {
       const span = this.#store.find(traceId, spanId);

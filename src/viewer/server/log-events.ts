@@ -7,7 +7,7 @@ import { isContentEvent } from '../../runs/transcript/attribute-content.js';
 
 const MAX_WAITING_CHARACTERS = 5e7;
 
-/** Holds those records until their span comes, and then makes them its events. */
+/** Holds those records until their span arrives, and then adds them to it as events. */
 export class LogEvents {
   readonly #waiting = new LRUCache<string, { events: SpanEvent[]; characters: number }>({
     maxSize: MAX_WAITING_CHARACTERS,

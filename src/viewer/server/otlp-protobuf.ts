@@ -60,7 +60,7 @@ const OTLP = protobuf.Root.fromJSON({
 
 const IDS = ['traceId', 'spanId', 'parentSpanId'];
 
-/** An export request as OTLP's JSON has it. Throws if the bytes are something else. */
+/** Decodes an export request into the form of OTLP's JSON. Throws if the bytes are something else. */
 export function decodeRequest(signal: 'traces' | 'logs', bytes: Uint8Array): unknown {
   const type = OTLP.lookupType(signal);
   return withHexIds(type.toObject(type.decode(bytes), { longs: String, bytes: String }));
@@ -76,5 +76,5 @@ function withHexIds(value: unknown): unknown {
   return value;
 }
 
-/** The body of a refusal, which OTLP has as a `google.rpc.Status`. Its message has the same number as a span status's. */
+/** The body of an error response, a `google.rpc.Status`. Its `message` has the same field number as in a span's status. */
 export const encodeRefusal = (text: string): Uint8Array => OTLP.lookupType('Status').encode({ message: text }).finish();

@@ -33,7 +33,7 @@ export async function receiveOtlp(signal: string, request: IncomingMessage, resp
     if (!isProtobuf && type !== JSON_TYPE) throw new Refusal(415, `Send ${JSON_TYPE} or ${PROTOBUF_TYPE}.`);
     const bytes = await bodyOf(request);
     if (signal === 'traces' || signal === 'logs') {
-      run.read(isProtobuf ? decodeRequest(signal, bytes) : JSON.parse(new TextDecoder().decode(bytes)), 1);
+      run.read(isProtobuf ? decodeRequest(signal, bytes) : JSON.parse(new TextDecoder().decode(bytes)));
     }
     answer(200, isProtobuf ? '' : '{}');
   } catch (error) {
@@ -44,8 +44,9 @@ export async function receiveOtlp(signal: string, request: IncomingMessage, resp
 }
 
 function reasonOf(error: unknown): string {
-  if (!(error instanceof FileProblem)) return `The request is not OTLP: ${errorMessage(error)}`;
-  return `The request ${error.message.replace('is not a saved run: line 1 ', '').replace(' at line 1', '')}.`;
+  return error instanceof FileProblem
+    ? `The request ${error.message}.`
+    : `The request is not OTLP: ${errorMessage(error)}`;
 }
 
 async function bodyOf(request: IncomingMessage): Promise<Buffer> {

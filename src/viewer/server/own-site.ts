@@ -4,8 +4,8 @@ import type { IncomingHttpHeaders } from 'node:http';
 const LOOPBACK = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
 
 /**
- * Whether a request is from the viewer's own page, or from a program that is no browser. The viewer holds prompts, and any
- * site that the user has open can send requests to loopback, also under a name of its own that it points there.
+ * Whether a request is from the viewer's own page, or from a program that is not a browser. The viewer holds prompts, and any
+ * site that the user has open can send requests to loopback, including by DNS rebinding.
  */
 export function isFromOwnSite({ host = '', origin, 'sec-fetch-site': site }: IncomingHttpHeaders): boolean {
   if (!LOOPBACK.test(host)) return false;

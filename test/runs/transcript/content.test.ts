@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { ContentReader } from '../../../src/runs/transcript/content.js';
+import { MessageReader } from '../../../src/runs/transcript/content.js';
 import { indentJson } from '../../../src/runs/transcript/json-text.js';
 import { findCall } from '../../../src/runs/transcript/pairing.js';
 import { assistant, call, result, spanWith, turn, turnsIn, user } from './conversations.js';
 
-const read = (span) => new ContentReader().read(span);
+const read = (span) => new MessageReader().read(span);
 const EXACT = '{"id":1234567890123456789,"price":10.50,"2":1e3,"1":"\\u00e9"}';
 const brief = (messages) =>
   messages.flatMap(({ role, parts }) =>

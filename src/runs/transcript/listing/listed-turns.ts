@@ -1,7 +1,7 @@
 import { ATTRIBUTE } from '../../../telemetry/names.js';
 import { isInferred, roleOf, type Span, textIn } from '../../model/span.js';
 import type { Trace } from '../../model/trace.js';
-import { ContentReader, hasContent } from '../content.js';
+import { hasContent, MessageReader } from '../content.js';
 import { turnsOf } from '../turns.js';
 import type { Content, Turn } from '../types.js';
 import { compareLabels, type Label, spanKey } from './labels.js';
@@ -18,7 +18,7 @@ export interface ListedTurn {
 
 /** In the order of their labels. */
 export function listTurns(traces: readonly Trace[], labels: Map<string, Label>): ListedTurn[] {
-  const reader = new ContentReader();
+  const reader = new MessageReader();
   const listed = new Map<Span | undefined, ListedTurn>();
   for (const turn of turnsOf(traces, reader)) {
     const label = labels.get(spanKey(turn.span));

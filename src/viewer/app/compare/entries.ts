@@ -26,7 +26,7 @@ function textOf({ parts, stopped }: Message): string {
   return [...texts, ...(stopped ? [`(${stopped})`] : [])].join('\n');
 }
 
-/** Only the edits, or a difference between the two runs' prompts would come back on every turn that edits them. */
+/** Compares only the edits. Otherwise a difference between the two runs' prompts would be repeated on every edited turn. */
 const editsIn = (before: string, after: string): string =>
   highlight(before, after)
     .flatMap(({ type, text }) => (type === 'same' ? [] : `${type === 'added' ? '+' : '−'} ${text}`))
@@ -59,7 +59,7 @@ export const isSame = ([before, after]: Pair): boolean =>
   before?.label === after?.label && before?.text === after?.text;
 
 export function pairsOf(left: SpanNode | undefined, right: SpanNode | undefined, isFirst: boolean): Pair[] {
-  // If only one of the two starts a conversation, both are shown whole, or all its history would look like a difference.
+  // If only one turn starts a conversation, show both in full. Otherwise its history would look like a difference.
   const isWhole = isFirst || [left, right].some((node) => node && !readTurn(node).turn.previous);
   const [before, after] = [entriesOf(left, isWhole), entriesOf(right, isWhole)];
   const runs = diffArrays(before, after, { comparator: (a, b) => isSame([a, b]), maxEditLength: MAX_EDITS });

@@ -11,7 +11,7 @@ export interface Side {
   key: string;
   label: string;
   figures: string;
-  /** Why its figures are only part of the whole. */
+  /** Why its figures are incomplete. */
   warning?: string;
   turns(): SpanNode[];
 }
@@ -63,7 +63,7 @@ export function availableSides(chosen: readonly string[]): Side[] {
   return [...(candidates.value.length > 1 ? candidates.value.map(runSide) : []), ...traces.toReversed().map(traceSide)];
 }
 
-/** The first two runs. Within one run, the selected trace and the newest of its name, or else the one before it. */
+/** The first two runs. With one run, the selected trace and the newest trace with its name, or else the previous trace. */
 export function firstSides(): string[] {
   if (candidates.value.length > 1) return candidates.value.slice(0, 2).map(runKey);
   const traces = candidates.value[0]?.derived(tracesWithTurns) ?? [];

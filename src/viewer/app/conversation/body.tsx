@@ -10,7 +10,7 @@ import { Markdown } from './markdown.js';
 /** Whether texts are shown exactly as they were sent, without Markdown and without indenting JSON. */
 export const showsSource = signal(false);
 
-/** Longer JSON is not coloured, which would take an element for each value. */
+/** Longer JSON is not coloured, because colouring needs one element for each value. */
 const MAX_COLOURED = 20_000;
 const JSON_TOKEN = /("(?:[^"\\]|\\.)*(?:":?|$)|[\w.+-]+)/;
 
@@ -24,7 +24,7 @@ function drawJson(json: string) {
 
 const drawMarkdown = (text: string) => <Markdown text={text} />;
 
-/** The text of a message's part. `isProse` says that it may be Markdown, as a tool's result is not. */
+/** The text of a message's part. `isProse` means that it may be Markdown. A tool's result never is. */
 export function Body({ text, isProse = false, isCut = false }: { text: string; isProse?: boolean; isCut?: boolean }) {
   const json = useMemo(() => isJsonStructure(text) && indentJson(text), [text]);
   const cut = isCut ? cutAt(text) : -1;
@@ -34,7 +34,7 @@ export function Body({ text, isProse = false, isCut = false }: { text: string; i
     return (
       <>
         <Clipped text={text.slice(0, cut)} />
-        <p class="gap">{mark} The text was cut here to fit a size limit, so the file lacks a part of it.</p>
+        <p class="gap">{mark} The text was cut here to fit a size limit, so part of it is missing from the file.</p>
         {rest && <Clipped text={rest} />}
       </>
     );

@@ -10,7 +10,7 @@ const CHANGED = { characters: 600, lines: 12 };
 const SHORTEST_GAP = 60;
 const TAGS = { same: 'span', removed: 'del', added: 'ins' } as const;
 
-/** What is kept of a long stretch: its two ends, or of an unchanged one only the ends that touch a difference. */
+/** Keeps both ends of a long stretch. If the stretch is unchanged, keeps only the ends that touch a difference. */
 function shortened({ type, text }: Segment, at: number, all: Segment[]) {
   const { characters, lines } = type === 'same' ? UNCHANGED : CHANGED;
   const isContext = type === 'same' && all.length > 1;
@@ -29,7 +29,7 @@ function shortened({ type, text }: Segment, at: number, all: Segment[]) {
   );
 }
 
-/** A text with its differences marked. It opens on them: long stretches between them are left out until asked for. */
+/** A text with its differences marked. Long stretches between them are hidden until the user asks for them. */
 export function Difference({ segments }: { segments: Segment[] }) {
   const [isWhole, setWhole] = useState(false);
   const short = segments.map(shortened);

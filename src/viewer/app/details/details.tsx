@@ -44,7 +44,7 @@ export function Details() {
 function SpanDetails({ node }: { node: SpanNode }) {
   const { span } = node;
   const panels = panelsOf(node);
-  // A tab that an update adds does not take the place of the one that is being read.
+  // When an update adds a tab, the open tab stays open.
   const last = useRef<{ selection: unknown; chosen: unknown; name: string }>(undefined);
   const isSame = last.current?.selection === selection.value && last.current?.chosen === chosenTab.value;
   const wanted = isSame ? last.current?.name : chosenTab.value;

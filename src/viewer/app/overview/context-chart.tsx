@@ -24,7 +24,7 @@ function chartsOf(run: RunData): Map<string | undefined, Column[]> {
   return charts;
 }
 
-/** The longest conversation at or below the selected span. A lone call shows no growth, so it looks further out. */
+/** The longest conversation at or below the selected span. A single call shows no growth, so then the parent span is tried. */
 const shownChart = computed(() => {
   const node = selected.value;
   if (!node) return [];

@@ -9,11 +9,11 @@ import { patternFor, searchWords } from '../state/search.js';
 import type { TabName } from '../state/selection.js';
 import { shortName } from './look.js';
 
-/** A fraction or a hash has any short run of digits by chance, so it is found only by a long part of it. */
+/** A fraction or a hash may contain any short run of digits by chance, so only a long search word matches it. */
 const DIGITS_BY_CHANCE = /^(?:-?\d+\.\d+(?:e-?\d+)?|[\da-f]{16,})$/;
 const LONG_PART = 8;
 
-/** For each span of a trace, its messages and tools. One that every later turn repeats counts for the first turn only. */
+/** For each span of a trace, its messages and tools. A message that later turns repeat counts only for its first turn. */
 const ownItems = new WeakMap<Trace, { messages: number[]; tools: number[] }[]>();
 
 function ownItemsOf(trace: Trace) {
@@ -31,7 +31,7 @@ function ownItemsOf(trace: Trace) {
   return items;
 }
 
-/** A test that says on which tab a span has the word, or `row` if its row has it. */
+/** Returns a function that names the tab where a span has the word, or `row` if the word is in its row. */
 function finderFor(run: RunData, word: string): (node: SpanNode) => TabName | 'row' | undefined {
   const pattern = patternFor(word);
   const has = (text: string | undefined) => text !== undefined && pattern.test(text);

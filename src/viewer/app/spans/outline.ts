@@ -72,7 +72,7 @@ export const rows = computed(() => {
   for (const trace of shown.value.run?.traces.toSorted((a, b) => rank(b) - rank(a)) ?? []) {
     if (search?.traces.has(trace) === false) continue;
     const heading = add(trace.id, trace);
-    /** By depth, the row that a span goes under. */
+    /** The parent row at each depth. */
     const holders: (Row | undefined)[] = [heading];
     for (const node of heading.folded ? [] : trace.nodes) {
       const { id, kind, depth } = node.span;
@@ -85,7 +85,7 @@ export const rows = computed(() => {
   return list;
 });
 
-/** The row of the selection, or of the nearest thing around it that is not folded away. */
+/** The row of the selection, or of its nearest visible ancestor. */
 export const cursor = computed(() => {
   const node = selected.value;
   if (!node) return -1;
@@ -108,7 +108,7 @@ export function foldOrUnfoldAll(): void {
   const list = rows.value;
   changeFolds((all) => {
     if (list.some(({ folded }) => folded)) return all.clear();
-    // One trace is no list, so it folds down to the children of its roots.
+    // With only one trace, folding everything keeps the children of its root spans visible.
     const headings = list.filter(({ node }) => !node);
     const inner = headings.length > 1 ? headings : list.filter(({ foldable, depth }) => foldable && depth > 0);
     for (const { id } of inner.length > 0 ? inner : list.filter(({ depth }) => depth === 0)) all.add(id);

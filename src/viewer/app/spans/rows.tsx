@@ -12,7 +12,7 @@ const MAX_INDENTS = 10;
 /** More would crowd out the name. The rest are counted, and named in the details. */
 const MAX_BADGES = 2;
 const MARK_TITLES = {
-  inferred: 'Worked out from the requests to the model',
+  inferred: 'Inferred from the requests to the model',
   requested: 'The model asked for this tool, and no request carried its result',
 };
 

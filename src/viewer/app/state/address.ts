@@ -3,7 +3,7 @@ import { batch, effect, untracked } from '@preact/signals';
 import { runIndex, runs, shown } from './runs.js';
 import { selectFirst, selection, view } from './selection.js';
 
-/** Browsers refuse a page that changes its address as fast as a key repeats. */
+/** Browsers block a page that changes its URL as often as a held key repeats. */
 const DELAY_MILLISECONDS = 200;
 const COMPARE = '#compare';
 

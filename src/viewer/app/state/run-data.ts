@@ -18,10 +18,10 @@ export interface SpanNode {
 /** With more traces than this, they start folded. */
 const MAX_OPEN_TRACES = 20;
 
-/** What the updates of one run add up to. */
+/** The state of one run, after all the updates so far. */
 export class RunData {
   overview!: Overview;
-  /** In the order of their starts. */
+  /** Ordered by start time. */
   traces: Trace[] = [];
   /** The ids of the traces and spans that are folded. */
   readonly folded = new Set<string>();

@@ -7,7 +7,7 @@ export const runs = signal<readonly RunData[]>([]);
 export const runIndex = signal(0);
 export const connection = signal<'saved' | 'connecting' | 'live' | 'lost'>('saved');
 
-/** The run that is shown. It is boxed so that each update counts as a change. */
+/** The run that is shown. It is wrapped in an object so that each update counts as a change. */
 export const shown = computed(() => ({ run: runs.value[runIndex.value] }));
 
 export function receive(index: number, update: PageUpdate, isFirst: boolean): void {

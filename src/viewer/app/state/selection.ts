@@ -18,7 +18,7 @@ export interface Selection {
   atChange?: boolean;
 }
 
-/** It holds ids, so that it outlasts updates. Only the reader changes it. */
+/** It holds ids, so that it survives updates. Only the user changes it. */
 export const selection = signal<Selection | undefined>(undefined);
 /** The tab that was last chosen, which stays open for every span that has it. */
 export const chosenTab = signal<TabName | undefined>(undefined);
@@ -38,7 +38,7 @@ export function select(node: SpanNode | undefined, by: Selection['by'], more?: P
   });
 }
 
-/** The first of these spans after the selected one, and after the last one the first again. */
+/** The first of these spans after the selected one. It wraps around at the end. */
 export function nextOf(nodes: readonly SpanNode[]): SpanNode | undefined {
   const from = selected.value;
   if (!from) return nodes[0];
@@ -62,7 +62,7 @@ export function selectNotable(node: SpanNode | undefined, by: Selection['by']): 
   });
 }
 
-/** What a run opens on. One that is still going opens on its newest trace. */
+/** The initial selection. A run that is still in progress opens on its newest trace. */
 export function selectFirst(run: RunData, by: Selection['by']): void {
   const nodes = run.overview.running ? (run.traces.at(-1)?.nodes ?? []) : run.derived(allNodes);
   const notable = run.overview.running ? undefined : run.derived(notableNodes)[0];

@@ -10,7 +10,7 @@ import { ATTRIBUTE } from '../../../telemetry/names.js';
 import { contentOf, entriesOf } from './content.js';
 import { type RunData, type SpanNode, subtreeOf } from './run-data.js';
 
-/** Turns are worked out this many at a time, together with as many before them, among which each finds its previous turn. */
+/** Turns are computed in blocks of this size. Each turn looks for its previous turn in its block and the block before. */
 const BLOCK = 1000;
 
 interface Chat extends Call {
@@ -101,7 +101,7 @@ export function readTurn(node: SpanNode): ReadTurn {
   if (turn.changes.length > 0 || !node.span.notes.some(({ isCacheMiss }) => isCacheMiss)) {
     return { turn, since: turn.previous && chatOf(turn.previous.span).node, changes: turn.changes };
   }
-  // A provider's cache also serves a new conversation, which then misses for a change since the agent's last one.
+  // A new conversation can miss the provider's cache too, if its prompt differs from the agent's last conversation.
   const since = turn.previous
     ? chatOf(turn.previous.span).node
     : list.slice(0, place).findLast((chat) => agentOf(chat.span) === agentOf(span) && chat.node.span.content)?.node;

@@ -7,7 +7,7 @@ export const dateAndTime = (seconds: number): string =>
 /** A share of the parent's length, for a style. */
 export const length = (share: number): string => `${Math.min(Math.max(share || 0, 0), 1) * 100}%`;
 
-/** Joins what is there, and leaves out the rest. */
+/** Joins the values that are not empty. */
 export const dotted = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(' · ');
 
 export const classes = (...names: (string | false | undefined)[]): string => names.filter(Boolean).join(' ');

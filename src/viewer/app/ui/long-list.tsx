@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 
 const GROUP_SIZE = 10;
-/** Fixed, since a list that gained a level as it grew would lose the state of its items. */
+/** The depth is fixed, because adding a level to a growing list would reset the state of its items. */
 const LARGEST_GROUP = GROUP_SIZE ** 3;
 
 interface Props<Item> {
