@@ -99,7 +99,7 @@ describe.each(['plain', 'streamed'])('%s', (how) => {
     expect(JSON.parse(attributes['gen_ai.output.messages'])[0].parts).toEqual([
       expect.objectContaining({ type: 'server_tool_call', id: 's1', name: 'google_search' }),
       expect.objectContaining({ type: 'server_tool_call_response', id: 's1' }),
-      { type: 'blob', modality: 'image', mime_type: 'image/png' },
+      { type: 'blob', modality: 'image', mime_type: 'image/png', hash: '63c1dd95' },
       { type: 'text', content: 'Rain' },
     ]);
   });
