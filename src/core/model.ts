@@ -120,6 +120,8 @@ export type BillingUnit =
 export interface OtherOutput {
   /** Which of several alternative answers it belongs to. Default: 0. */
   choice?: number;
+  /** How many characters of the answer's text came before it. Default: 0. */
+  textBefore?: number;
   block: Record<string, unknown>;
 }
 

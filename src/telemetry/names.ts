@@ -137,6 +137,8 @@ export const leftOut = (characters: number): string => `…[${characters} charac
 export const CUT_MARK = /…\[cut\]|…\[\d+ characters left out\]…/;
 /** The type of the placeholder part for messages, parts or tools that did not fit. */
 export const OMITTED_PART = 'omitted';
+/** The type of a part that names content stored at the provider, such as a stored prompt. */
+export const STORED_PART = 'stored_content';
 
 /** The kinds of captured content, and the attribute of each. */
 export const CONTENT_ATTRIBUTES = {

@@ -176,6 +176,16 @@ describe('content that is over the size limit', () => {
     expect(textsOf(span).at(-2)).toMatch(/^\[(9|10) earlier messages were left out\]$/);
   });
 
+  it('keeps the last part of a message with too many, and counts the parts that it leaves out', async () => {
+    const content = Array.from({ length: 3000 }, (_, index) => ({ type: 'text', text: `Document ${index}` }));
+    const [{ parts }] = parsed(await capture([{ role: 'user', content }]), 'input.messages');
+    expect([parts[0], ...parts.slice(-2)].map((part) => part.content)).toEqual([
+      'Document 0',
+      `[${3001 - parts.length} of 3000 parts were left out]`,
+      'Document 2999',
+    ]);
+  });
+
   it('says how many tools it leaves out', async () => {
     const tools = turns
       .slice(0, 100)

@@ -5,6 +5,7 @@ import { isSameButCut, Keys } from './keys.js';
 import { cutAt, messageText, toolText } from './messages.js';
 import type { Link } from './previous-turn.js';
 import {
+  bareText,
   findAnswer,
   isSamePart,
   type Placed,
@@ -21,6 +22,7 @@ const MAX_EDITS = 100;
 /** How far ahead a removed message is looked for among the inserted ones. */
 const LOOK_AHEAD = 20;
 
+type KeyOf = (message: Message) => number;
 type Pair = [before: Placed | undefined, after: Placed | undefined];
 
 export function compare(prompt: Prompt, { earlier, history }: Link, keys: Keys): Pick<Turn, 'added' | 'changes'> {
@@ -37,7 +39,7 @@ export function compare(prompt: Prompt, { earlier, history }: Link, keys: Keys):
   const pairs = align(
     placedIn(earlier.turn, earlier.conversation.slice(same)),
     placedIn(turn, conversation.slice(same, end)),
-    prompt.hasCut || earlier.hasCut ? keys.loose : keys.exact,
+    keysFor(prompt, earlier, keys),
     answer !== undefined,
   );
   // Without the previous answer to mark the end of the history, what follows the last known message is new.
@@ -54,8 +56,12 @@ export function compare(prompt: Prompt, { earlier, history }: Link, keys: Keys):
 export function comparePrompts(before: Content, after: Content): Change[] {
   const [earlier, prompt, keys] = [promptOf(before), promptOf(after), new Keys()];
   const system = alignByPlace(placedIn(before, earlier.system), placedIn(after, prompt.system));
-  const keyOf = prompt.hasCut || earlier.hasCut ? keys.loose : keys.exact;
-  const messages = align(placedIn(before, earlier.conversation), placedIn(after, prompt.conversation), keyOf, true);
+  const messages = align(
+    placedIn(before, earlier.conversation),
+    placedIn(after, prompt.conversation),
+    keysFor(prompt, earlier, keys),
+    true,
+  );
   return [
     ...changesOf('system', system, prompt, earlier),
     ...toolChanges(before, after),
@@ -99,16 +105,19 @@ function answerChanges(sent: Placed[], earlier: Content, keys: Keys): Change[] {
   const isAmong = (list: Part[]) => (part: Part) => list.some((each) => isSamePart(each, part, keys));
   const alternatives = earlier.output.map((message) => spokenParts([message]));
   const joined = (list: Part[]) => messageText({ role: 'assistant', parts: list });
-  // An SDK may split an answer's text into blocks, or join them.
-  const bare = (list: Part[]) => joined(list).replace(/\s/g, '');
+  const hasReference = sent.some(({ message }) => message.parts.some(({ type }) => type === 'reference'));
   // The provider's own calls and their results are often not sent back.
   const needed = (said: Part[]) =>
     said.filter(
       ({ type, id }) =>
         type === 'text' || (type === 'call' && !said.some((each) => each.type === 'result' && each.id === id)),
     );
-  const isFaithful = (said: Part[]) =>
-    (parts.every(isAmong(said)) && needed(said).every(isAmong(parts))) || bare(said) === bare(parts);
+  const isFaithful = (said: Part[]) => {
+    const hasSameText = bareText(said) === bareText(parts);
+    const differing = (list: Part[]) => list.filter(({ type }) => !(hasSameText && type === 'text'));
+    // A reference may stand for any part of the answer.
+    return differing(parts).every(isAmong(said)) && (hasReference || differing(needed(said)).every(isAmong(parts)));
+  };
   if (alternatives.some(isFaithful)) return [];
   const [before, after] = [joined(alternatives[0] ?? []), joined(parts)];
   return [{ type: 'edited', subject: 'answer', index: sent.at(-1)?.index, name: 'assistant', before, after }];
@@ -117,8 +126,15 @@ function answerChanges(sent: Placed[], earlier: Content, keys: Keys): Change[] {
 const alignByPlace = (before: Placed[], after: Placed[]): Pair[] =>
   Array.from({ length: Math.max(before.length, after.length) }, (_, at) => [before[at], after[at]]);
 
-/** `isHistory` means that `after` has no new message, so a message in the position of another is an edit of it. */
-function align(before: Placed[], after: Placed[], keyOf: (message: Message) => number, isHistory: boolean): Pair[] {
+/** The ids of tool calls change when a fallback translates them, or when they are made up from a call's position. */
+const keysFor = (prompt: Prompt, earlier: Prompt, keys: Keys): KeyOf[] => [
+  prompt.hasCut || earlier.hasCut ? keys.loose : keys.exact,
+  keys.withoutIds,
+];
+
+/** Aligns by the first key, and what that leaves unmatched by the next. `isHistory` means that `after` has no new message, so a message in the position of another is an edit of it. */
+function align(before: Placed[], after: Placed[], [keyOf, ...laterKeys]: KeyOf[], isHistory: boolean): Pair[] {
+  if (!keyOf || before.length === 0 || after.length === 0) return pairEdits(before, after, isHistory);
   const keysOf = (list: Placed[]) => list.map(({ message }) => keyOf(message));
   const runs = diffArrays(keysOf(before), keysOf(after), { maxEditLength: MAX_EDITS });
   if (!runs) return alignGreedily(before, after, keyOf, isHistory);
@@ -126,23 +142,18 @@ function align(before: Placed[], after: Placed[], keyOf: (message: Message) => n
   let [from, to, matchedFrom, matchedTo] = [0, 0, 0, 0];
   for (const { count, added, removed } of runs) {
     if (!added && !removed) {
-      pairs.push(pairEdits(before.slice(matchedFrom, from), after.slice(matchedTo, to), true));
+      pairs.push(align(before.slice(matchedFrom, from), after.slice(matchedTo, to), laterKeys, true));
       pairs.push(alignByPlace(before.slice(from, from + count), after.slice(to, to + count)));
       [matchedFrom, matchedTo] = [from + count, to + count];
     }
     if (!added) from += count;
     if (!removed) to += count;
   }
-  return [...pairs.flat(), ...pairEdits(before.slice(matchedFrom), after.slice(matchedTo), isHistory)];
+  return [...pairs.flat(), ...align(before.slice(matchedFrom), after.slice(matchedTo), laterKeys, isHistory)];
 }
 
 /** Anchors on the messages that `before` has only once, in one pass. */
-function alignGreedily(
-  before: Placed[],
-  after: Placed[],
-  keyOf: (message: Message) => number,
-  isHistory: boolean,
-): Pair[] {
+function alignGreedily(before: Placed[], after: Placed[], keyOf: KeyOf, isHistory: boolean): Pair[] {
   const places = new Map<number, number>();
   for (const [at, { message }] of before.entries()) places.set(keyOf(message), places.has(keyOf(message)) ? -1 : at);
   const pairs: Pair[][] = [];

@@ -10,13 +10,18 @@ export class Keys {
   readonly #numbers = new Map<string, number>();
   readonly #exact = new Map<Message, number>();
   readonly #loose = new Map<Message, number>();
+  readonly #withoutIds = new Map<Message, number>();
   readonly #parts = new Map<Part, number>();
 
   /** Equal for messages with the same content. */
-  readonly exact = (message: Message): number => this.#ofMessage(this.#exact, message, (text) => text);
+  readonly exact = (message: Message): number => this.#ofMessage(this.#exact, message, ({ text, id }) => [text, id]);
+
+  /** Equal also if the ids of their tool calls differ. */
+  readonly withoutIds = (message: Message): number => this.#ofMessage(this.#withoutIds, message, ({ text }) => text);
 
   /** Equal also for two copies of a message that were cut at different places. */
-  readonly loose = (message: Message): number => this.#ofMessage(this.#loose, message, startOf);
+  readonly loose = (message: Message): number =>
+    this.#ofMessage(this.#loose, message, ({ text, id }) => [startOf(text), id]);
 
   /** Equal for a part of an answer and for that part as an SDK sends it back, with other white space or another id. */
   readonly ofAnswerPart = (part: Part): number => {
@@ -29,10 +34,10 @@ export class Keys {
     return key;
   };
 
-  #ofMessage(known: Map<Message, number>, message: Message, shorten: (text: string) => string): number {
+  #ofMessage(known: Map<Message, number>, message: Message, identityOf: (part: Part) => unknown): number {
     let key = known.get(message);
     if (key === undefined) {
-      const parts = message.parts.map(({ type, id, name, isError, text }) => [shorten(text), type, id, name, isError]);
+      const parts = message.parts.map((part) => [identityOf(part), part.type, part.name, part.isError]);
       key = this.#numberOf(JSON.stringify([message.role, message.name, parts]));
       known.set(message, key);
     }

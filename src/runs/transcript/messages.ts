@@ -1,5 +1,5 @@
 /* Reads one message or tool, in the shapes of the GenAI conventions, OpenAI, Anthropic, Bedrock or the AI SDK. */
-import { CUT_MARK, OMITTED_PART } from '../../telemetry/names.js';
+import { CUT_MARK, OMITTED_PART, STORED_PART } from '../../telemetry/names.js';
 import { type Fields, fieldsOf, isJsonStructure, itemsOf, type JsonText, plainText, stringOf } from './json-text.js';
 import type { Message, Part, Tool } from './types.js';
 
@@ -59,7 +59,9 @@ function partOf(json: JsonText): Part {
   const type = stringOf(fields.type) ?? Object.keys(fields)[0] ?? '';
   const text = fields.content ?? fields.text ?? fields.thinking ?? fields.refusal;
   if (/^(?:input_|output_)?text$/.test(type)) return textPart('text', plainText(text));
-  const document = /^(?:document|search_result)$/.test(type) ? documentText(fields) : undefined;
+  const document = /^(?:document|search_result)$/.test(type)
+    ? documentText({ ...fieldsOf(fields.document), ...fields })
+    : undefined;
   if (document !== undefined) return textPart('document', document);
   if (MEDIA.test(type)) return { type: 'media', text: describeMedia(type, fields) };
   switch (type) {
@@ -68,6 +70,12 @@ function partOf(json: JsonText): Part {
       return textPart('reasoning', plainText(text));
     case 'refusal':
       return textPart('refusal', plainText(text));
+    case 'item_reference':
+    case STORED_PART:
+      return {
+        type: 'reference',
+        text: `Content that the provider stores, so the request only names it: ${plainText(fields.reference ?? fields.id)}`,
+      };
     case OMITTED_PART:
       return { type: 'gap', text: plainText(text).replace(/^\[(.*)\]$/s, '$1.') };
     case 'tool_call':
@@ -93,18 +101,22 @@ function partOf(json: JsonText): Part {
   }
 }
 
-/** The text of one of Anthropic's documents or search results, after its title and source. Undefined for a file. */
-function documentText({ title, context, source, content }: Fields): string | undefined {
+/** The text of a document or search result, after its title and source. Undefined for a file. */
+function documentText({ name, title = name, context, source, content }: Fields): string | undefined {
   const inner = fieldsOf(source);
   const blocks = content ?? inner.content;
-  const text = inner.type === '"text"' ? stringOf(inner.data) : blocks && (blocksText(blocks) ?? plainText(blocks));
+  const text =
+    stringOf(inner.type === '"text"' ? inner.data : inner.text) ??
+    (blocks && (blocksText(blocks) ?? plainText(blocks)));
   return text === undefined
     ? undefined
     : [...[title, source, context].flatMap((each) => stringOf(each) ?? []), text].join('\n');
 }
 
 function describeMedia(type: string, fields: Fields): string {
-  const all = { ...fieldsOf(fields.source), ...fieldsOf(fields[type]), ...fields };
+  const inner = fieldsOf(fields[type]);
+  const source = fieldsOf(fields.source ?? inner.source);
+  const all = { ...fieldsOf(source.s3Location), ...source, ...inner, ...fields };
   const mimeType = stringOf(all.mime_type ?? all.mimeType ?? all.mediaType ?? all.media_type);
   const kind = /image|audio|video/.exec(`${all.modality} ${type} ${mimeType}`)?.[0];
   const place = stringOf(all.uri ?? all.url ?? all.file_id ?? all.filename ?? all.image_url);
@@ -180,9 +192,11 @@ export function toolOf(json: JsonText): Tool | string {
   const given = fieldsOf(json);
   if (stringOf(given.type) === OMITTED_PART) return partOf(json).text;
   const fields = { ...given, ...fieldsOf(given.function) };
-  const schema = fields.parameters ?? fields.input_schema ?? fields.inputSchema;
+  const schema = fields.parameters ?? fields.input_schema ?? fields.inputSchema ?? fields.settings;
+  // All of OpenAI's MCP servers have the same name.
+  const label = stringOf(fieldsOf(fields.settings).server_label);
   return {
-    name: plainText(fields.name ?? fields.type),
+    name: plainText(fields.name ?? fields.type) + (label ? ` ${label}` : ''),
     description: stringOf(fields.description),
     schema: schema && plainText(schema),
   };

@@ -67,8 +67,12 @@ export const placedIn = ({ input }: Content, places: readonly number[]): Placed[
 /** Reasoning is left out, because most APIs either do not accept it back or accept it in another form. */
 export const spokenParts = (messages: readonly Message[]): Part[] =>
   messages.flatMap(({ parts }) =>
-    parts.filter(({ type, text }) => type === 'call' || (type !== 'reasoning' && text.trim())),
+    parts.filter(({ type, text }) => type === 'call' || (type !== 'reasoning' && type !== 'reference' && text.trim())),
   );
+
+/** The text without white space, because an SDK may split an answer's text into blocks or messages, or join them. */
+export const bareText = (parts: readonly Part[]): string =>
+  parts.map(({ type, text }) => (type === 'text' ? text.replace(/\s/g, '') : '')).join('');
 
 export const partsIn = ({ turn, conversation }: Prompt, { from, to }: Range): Part[] =>
   spokenParts(placedIn(turn, conversation.slice(from, to)).map(({ message }) => message));
@@ -86,7 +90,8 @@ export function findAnswer(prompt: Prompt, earlier: Content, keys: Keys): Range 
     const isOlder = (at: number) =>
       earlier.input.includes(prompt.turn.input[prompt.conversation[at] as number] as Message);
     while (first > from && (first === to || !isOlder(first - 1))) first--;
-    if (partsIn(prompt, { from: first, to }).some(isSaid)) return { from: first, to };
+    const parts = partsIn(prompt, { from: first, to });
+    if (parts.some(isSaid) || (bareText(said) && bareText(parts) === bareText(said))) return { from: first, to };
   }
   return undefined;
 }

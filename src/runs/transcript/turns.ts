@@ -3,6 +3,7 @@ import type { Trace } from '../model/trace.js';
 import { compare } from './changes.js';
 import { MessageReader } from './content.js';
 import { Keys } from './keys.js';
+import { isSystem } from './messages.js';
 import { chatCallsOf } from './numbering.js';
 import { Conversations } from './previous-turn.js';
 import { promptOf } from './prompt.js';
@@ -38,4 +39,10 @@ export function turnsOf(
     if (ATTRIBUTE.previousResponseId in span.attributes) turn.history = 'provider';
     return turn;
   });
+}
+
+/** A warning for a common mistake. It is not a change, because system messages that were part of the input are kept. */
+export function lostInstructionsNote({ history, input, previous }: Turn): string | undefined {
+  if (history !== 'provider' || input.some(isSystem) || !previous?.input.some(isSystem)) return undefined;
+  return 'It was sent no system prompt, and the provider does not reuse the instructions of the previous request.';
 }

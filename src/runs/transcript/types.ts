@@ -3,9 +3,9 @@ import type { Span } from '../model/span.js';
 export interface Part {
   /**
    * `media` is an image, a sound or a file, which `text` describes. `gap` marks something missing from the file, and
-   * `text` says what. `other` is a block of an unknown kind, as JSON.
+   * `text` says what. `reference` names content that the provider stores. `other` is a block of an unknown kind, as JSON.
    */
-  type: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'document' | 'media' | 'gap' | 'other';
+  type: 'text' | 'reasoning' | 'refusal' | 'call' | 'result' | 'document' | 'reference' | 'media' | 'gap' | 'other';
   /** Exactly as it was sent. For a call, its arguments. */
   text: string;
   /** The id of a call, or of the call that a result answers. */

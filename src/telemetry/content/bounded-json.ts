@@ -28,6 +28,10 @@ export class Redactable {
   }
 }
 
+/** Marks a tool's arguments or result, or other JSON from the app or the model. */
+export const data = (value: unknown): Redactable | undefined =>
+  value === undefined ? undefined : new Redactable(value, true);
+
 class Notice {
   readonly type = OMITTED_PART;
   readonly content: string;
@@ -180,10 +184,15 @@ export class BoundedJson {
   #copyList(list: unknown[], said: Redactable | undefined, ancestors: unknown[]): unknown[] {
     const copy: unknown[] = [];
     for (const item of list) {
-      if (this.#room <= 0 && copy.length > 0) return said ? [...copy, CUT] : copy;
+      if (this.#room <= 0 && copy.length > 0) break;
       copy.push(this.#copy(item, said, ancestors));
     }
-    return copy;
+    if (copy.length === list.length) return copy;
+    if (said) return [...copy, CUT];
+    // These are the parts of a message. The last one is kept, because a question often follows many documents.
+    const omitted = list.length - copy.length - 1;
+    const notice = omitted > 0 ? [new Notice(`[${omitted} of ${list.length} parts were left out]`)] : [];
+    return [...copy, ...notice, this.#copy(list.at(-1), said, ancestors)];
   }
 
   /** Fields may exceed the budget, so that one long list does not push out all later fields. `#fit` then retries. */

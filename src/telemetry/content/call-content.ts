@@ -2,12 +2,14 @@
 import type { Call } from '../../call/call.js';
 import type { LLMResponse } from '../../core/model.js';
 import type { AgentContext, CallContext, Ending, ToolContext } from '../../core/types.js';
-import type { ContentField } from '../names.js';
-import { Redactable } from './bounded-json.js';
+import { type ContentField, STORED_PART } from '../names.js';
+import { data, Redactable } from './bounded-json.js';
 import { messageShape, outputShapes, partShapes, toolShape } from './shapes.js';
 
 /** A tool's arguments and its result are each a list of one value. */
 export type Content = Partial<Record<ContentField, unknown[]>>;
+
+const STORED_FIELDS = ['conversation', 'prompt', 'cachedContent'];
 
 /** Writes a value as redacted JSON. */
 type AsText = (value: unknown) => string;
@@ -22,14 +24,20 @@ export function requestContent(call: Call, ctx: CallContext, asText: AsText): Co
     return { input: input.flatMap(({ role, content, parts }) => agentMessage(role, content ?? parts, asText)) };
   }
 
-  const { messages, tools = [] } = call.adapterFor(ctx).prompt(ctx, Infinity);
+  const { messages, tools = [], settings } = call.adapterFor(ctx).prompt(ctx, Infinity);
   const firstTurn = subject.separateInstructions ? messages.findIndex(({ role }) => role !== 'system') : 0;
   const instructions = messages.slice(0, firstTurn < 0 ? messages.length : firstTurn);
   return {
-    instructions: instructions.flatMap(({ content }) => partShapes(content)),
+    instructions: [...storedContent(settings), ...instructions.flatMap(({ content }) => partShapes(content))],
     input: messages.slice(instructions.length).map(messageShape),
     tools: tools.map(toolShape),
   };
+}
+
+/** A part that names the content that the provider adds from its own storage, so that the prompt does not look complete. */
+function storedContent(settings: Record<string, unknown> = {}): object[] {
+  const named = STORED_FIELDS.flatMap((field) => (settings[field] ? [[field, settings[field]]] : []));
+  return named.length > 0 ? [{ type: STORED_PART, reference: data(Object.fromEntries(named)) }] : [];
 }
 
 export function resultContent(call: Call, ending: Ending<unknown>, asText: AsText): Content {

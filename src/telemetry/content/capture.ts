@@ -13,7 +13,7 @@ import { boundedMessages } from './bounded-messages.js';
 import { type Content, requestContent, resultContent, toolContent } from './call-content.js';
 import { readCaptureVariable } from './capture-variable.js';
 import { type LocalContent, local } from './local.js';
-import { withoutSecrets } from './shapes.js';
+import { withoutSecrets } from './provider-blocks.js';
 
 const DEFAULT_MAX_BYTES = 65_536;
 /** The size limit for one message or value in a saved run. It is several times the largest context window. */

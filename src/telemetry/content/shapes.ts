@@ -1,16 +1,14 @@
 /* Messages, their parts and tools, in the shapes of the GenAI conventions. */
-import { createHash } from 'node:crypto';
 import type { LLMResponse, Message, OtherOutput, Part, ToolDefinition } from '../../core/model.js';
-import { parseKeepingSource } from '../../core/util/json-source.js';
-import { parseJson } from '../../core/util/text.js';
-import { Redactable } from './bounded-json.js';
-
-type Block = OtherOutput['block'];
-
-const data = (value: unknown) => (value === undefined ? undefined : new Redactable(value, true));
+import { data, Redactable } from './bounded-json.js';
+import { blobShape, blockShape, hostedSettings, shortHash, withoutSecrets } from './provider-blocks.js';
 
 export function messageShape({ role, content, name }: Message): object {
-  return { role, name: role === 'tool' ? undefined : data(name), parts: partShapes(content) };
+  const parts = partShapes(content);
+  // A cache marker next to tool results must not change who is speaking.
+  const hasOnlyResults = parts.length > 0 && parts.every((part) => 'response' in part);
+  const speaker = role === 'user' && hasOnlyResults ? 'tool' : role;
+  return { role: speaker, name: speaker === 'tool' ? undefined : data(name), parts };
 }
 
 /** One message per alternative answer. `unfinished` is the finish reason to use if the answer has none. */
@@ -22,8 +20,10 @@ export function outputShapes(response: LLMResponse, unfinished?: string): object
     other.flatMap(({ choice = 0, block }) => (choice === index ? blockShape(block) : []));
   const parts = [
     ...partShapes(reasoning ? [{ type: 'reasoning', text: reasoning }] : []),
-    ...otherParts(0),
-    ...partShapes(content || []),
+    ...inWireOrder(
+      content ?? '',
+      other.filter(({ choice }) => !choice),
+    ),
     ...partShapes(toolCalls.map((call) => ({ type: 'tool_call', ...call }))),
   ];
   if (parts.length === 0 && !finishReason) return [];
@@ -39,9 +39,22 @@ export function outputShapes(response: LLMResponse, unfinished?: string): object
   ];
 }
 
+/** An answer's text, split where the provider sent other blocks, such as a web search. */
+function inWireOrder(text: string, other: readonly OtherOutput[]): object[] {
+  const parts: object[] = [];
+  let done = 0;
+  for (const { block, textBefore = 0 } of other) {
+    const shapes = [blockShape(block)].flat();
+    if (shapes.length === 0) continue;
+    parts.push(...partShapes(text.slice(done, textBefore) || []), ...shapes);
+    done = Math.max(done, textBefore);
+  }
+  return [...parts, ...partShapes(text.slice(done) || [])];
+}
+
 export function toolShape({ name, description, parameters, providerData }: ToolDefinition): object {
-  // Other fields of a provider-hosted tool are left out, because they may hold an MCP server's credentials.
-  if (providerData?.$form === 'hosted') return { type: providerData.type ?? name, name };
+  if (providerData?.$form === 'hosted')
+    return { type: providerData.type ?? name, name, settings: hostedSettings(providerData) };
   return { type: 'function', name, description: data(description), parameters: data(parameters) };
 }
 
@@ -71,19 +84,17 @@ function partShape(part: Part): object | [] {
       return blobShape(part.modality, part.mimeType, part.data, part.providerData);
     case 'uri':
       if (part.uri.startsWith('data:')) return blobShape(part.modality, part.mimeType, part.uri, part.providerData);
-      return { type: 'uri', modality: part.modality, uri: new Redactable(withoutSecrets(part.uri)) };
+      return {
+        type: 'uri',
+        modality: part.modality,
+        uri: new Redactable(withoutSecrets(part.uri)),
+        hash: part.uri.includes('?') ? shortHash(part.uri) : undefined,
+      };
     case 'file':
       return { type: 'file', modality: part.modality, file_id: part.fileId };
     default:
       return blockShape(part.providerData ?? {});
   }
-}
-
-/** The bytes are left out. The start of their hash shows whether two attachments are the same. */
-function blobShape(modality: unknown, mime_type: unknown, encoded: unknown, fields: Block = {}): object {
-  const hash = typeof encoded === 'string' ? createHash('sha256').update(encoded).digest('hex').slice(0, 8) : undefined;
-  const filename = fields.filename ?? Object(fields.file).filename ?? fields.title;
-  return { type: 'blob', modality, mime_type, filename: data(filename), hash };
 }
 
 /**
@@ -93,60 +104,4 @@ function blobShape(modality: unknown, mime_type: unknown, encoded: unknown, fiel
 export function errorFlagOf({ is_error, status, output }: Record<string, unknown> = {}): boolean | undefined {
   if (is_error !== undefined) return is_error === true;
   return status === 'error' || status === 'failed' || /^error/.test(Object(output).type) || undefined;
-}
-
-/** Converts a provider-specific block. Providers name their call and result types similarly. */
-function blockShape(block: Block): object | [] {
-  const { $form, type: given, id, call_id, tool_use_id, name, partial_json, ...rest } = block;
-  const type = String(given ?? Object.keys(rest).find((key) => key !== 'thoughtSignature'));
-  if (type === 'text' || type === 'reasoning')
-    return typeof rest.text === 'string' ? partShape({ type, text: rest.text }) : [];
-  if (type === 'refusal') return { type, content: new Redactable(rest.refusal) };
-  if (type === 'inlineData') {
-    const { mimeType, data } = rest.inlineData as Block;
-    return blobShape(String(mimeType).split('/')[0], mimeType, data);
-  }
-  if (/^(?:image|audio|video|document)$/.test(type) && rest.mime_type) {
-    return blobShape(type, rest.mime_type, rest.data);
-  }
-  if (type === 'custom') return blockShape({ type: 'custom_tool_call', call_id: id, ...(rest.custom as Block) });
-  if (type.endsWith('_call_output')) return { type: 'tool_call_response', id: call_id, response: data(rest.output) };
-  if (type === 'function_call' || (type.endsWith('_call') && call_id)) {
-    const input = typeof rest.arguments === 'string' ? parseJson(rest.arguments, parseKeepingSource) : rest.arguments;
-    return {
-      type: 'tool_call',
-      id: call_id ?? id,
-      name: name ?? type,
-      arguments: data(input ?? rest.input ?? rest.action ?? rest.operation),
-    };
-  }
-  if (typeof partial_json === 'string') rest.input = parseJson(partial_json, parseKeepingSource);
-  const details = data({ type, ...rest });
-  if (/_call$|_tool_use$|^executableCode$/.test(type)) {
-    return { type: 'server_tool_call', id, name: name ?? type.replace(/_call$/, ''), server_tool_call: details };
-  }
-  const isResult = /_tool_result$|^codeExecutionResult$/.test(type) || (type.endsWith('_result') && call_id);
-  if (isResult)
-    return { type: 'server_tool_call_response', id: tool_use_id ?? call_id, server_tool_call_response: details };
-  if (HAS_NOTHING_TO_READ.test(type)) return [];
-  const fields = Object.entries(readable({ ...rest, id, name }) as Block).map(([key, value]) => [key, data(value)]);
-  return { type, ...Object.fromEntries(fields) };
-}
-
-/** Cache markers, encrypted reasoning, and references to what the provider stores. */
-const HAS_NOTHING_TO_READ = /^(?:undefined|cachePoint|redacted_thinking|reasoningContent|thought|item_reference)$/;
-const UNREADABLE_FIELD = /^cache_control$|signature$|^encrypted|authorization|token$|api_?key|^headers$/i;
-
-/** A block of any other type, such as a text document or a search result, without markers, ciphertext or credentials. */
-function readable(value: unknown): unknown {
-  if (typeof value === 'string') return /^\w+:\/\/\S+$/.test(value) ? withoutSecrets(value) : value;
-  if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map(readable);
-  const fields = Object.entries(value).filter(([key]) => !UNREADABLE_FIELD.test(key));
-  return Object.fromEntries(fields.map(([key, field]) => [key, readable(field)]));
-}
-
-/** Removes a URL's query and user info, which is where keys and signatures go. */
-export function withoutSecrets(url: string): string {
-  return url.replace(/\?.*/s, '').replace(/\/\/[^/]*@/, '//');
 }

@@ -1,5 +1,5 @@
 /** Anthropic's blocks, Gemini's parts and the Responses items are all a list in which each entry is of one kind. */
-import type { ToolCall } from '../../core/model.js';
+import type { OtherOutput, ToolCall } from '../../core/model.js';
 import type { JsonObject } from '../format.js';
 import type { Output } from './answer.js';
 import { sameJson } from './json.js';
@@ -16,14 +16,22 @@ export interface BlockCodec {
   withCall(call: ToolCall, original?: JsonObject): JsonObject;
 }
 
-export function readBlocks(blocks: JsonObject[], codec: BlockCodec): Output {
+/** `otherOutputIn` is for formats in which one block can hold both text and other output. */
+export function readBlocks(
+  blocks: JsonObject[],
+  codec: BlockCodec,
+  otherOutputIn?: (block: JsonObject) => OtherOutput[],
+): Output {
   const output: Output = { content: null, toolCalls: [] };
   for (const block of blocks) {
     const kind = codec.kindOf(block);
     if (kind === 'text') output.content = (output.content ?? '') + codec.textOf(block);
     else if (kind === 'reasoning') output.reasoning = (output.reasoning ?? '') + codec.textOf(block);
     else if (kind === 'tool_call') output.toolCalls.push(codec.callOf(block, output.toolCalls.length));
-    else output.other = [...(output.other ?? []), { block }];
+    const textBefore = output.content?.length;
+    for (const other of otherOutputIn?.(block) ?? (kind ? [] : [{ block }])) {
+      output.other = [...(output.other ?? []), textBefore ? { ...other, textBefore } : other];
+    }
   }
   return output;
 }

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
-import { cliWith, SUPPORT, saved } from '../../runs/files.js';
+import { agent, cliWith, SUPPORT, saved } from '../../runs/files.js';
 import { open, SIZES, screen, visit } from './browser.js';
-import { orders } from './conversations.js';
+import { assistant, orders, turn, user } from './conversations.js';
 
 const BEFORE = orders(3, { prompt: () => 'Refund in cents.' });
 const AFTER = orders(4, {
@@ -53,6 +53,22 @@ export function comparingTests() {
     expect(await texts('.pair:first-child .entry:first-child h3')).toEqual(['model', 'system', 'user', 'answer']);
     await press('Escape');
     expect(await inView('#cursor')).toBe(true);
+  });
+
+  test('turns are paired by agent and question, whatever their order and number', async () => {
+    const run = (name, question, turns) =>
+      agent(
+        name,
+        Array.from({ length: turns }, () => turn([user(question)], assistant('ok'))),
+      );
+    const { texts } = await open([
+      saved(run('Research', 'Oslo', 1), run('Research', 'Rome', 1), run('Writer', 'Write', 1)),
+      saved(run('Research', 'Rome', 2), run('Research', 'Oslo', 1), run('Writer', 'Write', 1)),
+    ]);
+    expect(await texts('.pair :is(.turn-heading b, p.turn-heading)')).toEqual([
+      ...['Turn 1', 'Turn 3', 'Turn 2', 'Turn 1', 'No such turn', 'Turn 2', 'Turn 3', 'Turn 4'],
+    ]);
+    expect((await texts('.pair .turn-heading small')).at(-1)).toMatch(/^Writer · /);
   });
 
   test('runs without content are not called equal', async () => {

@@ -103,6 +103,15 @@ export function navigationTests() {
     expect(await rows()).toEqual(['Other', 'gpt-4o']);
   });
 
+  test('Back stays on the page after a jump to the finding that it opened on', async () => {
+    const cut = turn([user('Hi')], assistant('Yes'), { events: [finding('output_truncated', 'max_tokens')] });
+    const { page, title, openOnPhone } = await open(saved(cut));
+    await openOnPhone('Findings');
+    await page.getByRole('button', { name: /the answer was cut/ }).click();
+    await page.goBack();
+    expect([page.url(), await title()]).toEqual([expect.stringMatching(/^file:/), 'Turn 1 gpt-4o']);
+  });
+
   test('another turn opens at its top, Back undoes a jump, and the theme outlasts a reload', async () => {
     const long = (more?) => turn(Array(8).fill(user(filler(20))), assistant('Yes'), more);
     const run = saved(

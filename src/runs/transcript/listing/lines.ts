@@ -45,6 +45,7 @@ function partHeading({ type, name, id, isError }: ShownPart): string | undefined
     reasoning: 'reasoning',
     refusal: 'refusal',
     document: 'document',
+    reference: 'reference',
     media: 'attachment',
     gap: 'GAP',
     other: 'block',

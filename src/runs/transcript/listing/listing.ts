@@ -1,9 +1,11 @@
 /*
  * What `show --transcript` prints, as data. Its size is limited, and it names the command that shows each omitted part.
  */
+
 import { ATTRIBUTE } from '../../../telemetry/names.js';
 import { agentOf, modelOf, textIn } from '../../model/span.js';
 import { hasContent } from '../content.js';
+import { lostInstructionsNote } from '../turns.js';
 import { newEntries, promptEntries, type TranscriptEntry } from './entries.js';
 import { around, changedStretches, clip, type Limits, type ShownPart } from './excerpts.js';
 import { type Label, labelText } from './labels.js';
@@ -73,6 +75,7 @@ function notesOf({ turn, label, previous }: ListedTurn): string[] {
     turn.history === 'resent' && turn.added.length === 0 && 'It was sent no new message.',
     turn.history === 'provider' &&
       `The provider keeps the earlier messages${hasLostHistory ? ', and they are not shown here' : ''}.`,
+    lostInstructionsNote(turn),
   ].filter((note) => typeof note === 'string');
 }
 

@@ -1,7 +1,7 @@
 /* The parts of a request other than the conversation (model, settings, system prompt, tools), for any wire format. */
 import type { Prompt } from '../../../call/adapter.js';
 import type { LLMConfig, Message, ToolDefinition } from '../../../core/model.js';
-import { withoutSecrets } from '../../content/shapes.js';
+import { withoutSecrets } from '../../content/provider-blocks.js';
 import type { PartKind } from '../../names.js';
 import { MARKERS } from '../cache-rules.js';
 

@@ -3,20 +3,18 @@ import { counted } from '../../../runs/format.js';
 import { highlight } from '../../../runs/transcript/highlight.js';
 import { Difference } from '../conversation/difference.js';
 import { figuresText } from '../spans/look.js';
-import type { SpanNode } from '../state/run-data.js';
 import { select } from '../state/selection.js';
-import { turnLabelOf } from '../state/turns.js';
+import { agentNameOf, turnLabelOf } from '../state/turns.js';
 import { CopyButton } from '../ui/copy.js';
-import { classes } from '../ui/format.js';
+import { classes, dotted } from '../ui/format.js';
 import { LongList } from '../ui/long-list.js';
+import { alignTurns, type Turns } from './align.js';
 import { isSame, type Pair, pairsOf } from './entries.js';
 import { availableSides, firstSides } from './sides.js';
 
 const SIDE_NAMES = ['Before', 'After'];
 
-type Turns = [left: SpanNode | undefined, right: SpanNode | undefined];
-
-/** Two runs or two traces side by side, the first turn of one against the first of the other, and so on. */
+/** Two runs or two traces side by side, turn by turn. */
 export function Comparison() {
   const [chosen, setChosen] = useState<string[]>([]);
   const keys = chosen.length === 2 ? chosen : firstSides();
@@ -28,7 +26,7 @@ export function Comparison() {
   const offered = availableSides(keys);
   const sides = SIDE_NAMES.map((_, at) => offered.find(({ key }) => key === keys[at]));
   const [left = [], right = []] = sides.map((side) => side?.turns());
-  const turns = Array.from({ length: Math.max(left.length, right.length) }, (_, at): Turns => [left[at], right[at]]);
+  const turns = alignTurns(left, right);
   return (
     <div id="comparison">
       <div class="two sides">
@@ -87,7 +85,7 @@ function TurnPair({ turns, isFirst }: { turns: Turns; isFirst: boolean }) {
               onClick={() => select(node, 'jump')}
             >
               <b>{turnLabelOf(node)}</b>
-              <small class="name">{figuresText(node.span)}</small>
+              <small class="name">{dotted(agentNameOf(node), figuresText(node.span))}</small>
             </button>
           ) : (
             <p key={at} class="turn-heading dim">

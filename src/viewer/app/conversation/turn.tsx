@@ -1,6 +1,7 @@
 import { useMemo, useState } from 'preact/hooks';
 import { counted } from '../../../runs/format.js';
 import { highlight } from '../../../runs/transcript/highlight.js';
+import { lostInstructionsNote } from '../../../runs/transcript/turns.js';
 import type { Change, Message } from '../../../runs/transcript/types.js';
 import { found } from '../spans/matches.js';
 import type { SpanNode } from '../state/run-data.js';
@@ -50,7 +51,9 @@ export function TurnView({ node, alone = false }: { node: SpanNode; alone?: bool
       )}
       {list(isOpen ? earlier : earlier.filter(({ role }) => role === 'gap'), 0)}
       {history === 'provider' && (
-        <p class="gap">The provider keeps the earlier messages, so this request does not have them.</p>
+        <p class="gap">
+          The provider keeps the earlier messages, so this request does not have them. {lostInstructionsNote(turn)}
+        </p>
       )}
       {since && changes.length > 0 && (
         <LongList

@@ -47,9 +47,13 @@ export function followAddress(): void {
   });
 
   last = addressNow();
+  let lastSelection = selection.value;
   effect(() => {
     const address = addressNow();
-    if (address === last || address === undefined) return;
+    // The page may have opened on the span that the user then jumps to. Back must not leave the page then.
+    const isFirstJump = lastSelection?.by === 'address' && selection.value?.by === 'jump';
+    lastSelection = selection.value;
+    if ((address === last && !isFirstJump) || address === undefined) return;
     const by = address === COMPARE || last === COMPARE ? 'jump' : selection.value?.by;
     clearTimeout(timer);
     if (last !== undefined && (by === 'jump' || by === 'click')) {

@@ -63,10 +63,20 @@ export const turnsBelow = (node: SpanNode): SpanNode[] =>
 
 export const agentNameOf = (node: SpanNode): string | undefined => agentOf(modelSpanOf(node));
 
-function conversationKeyOf({ span, agentRun, node }: Chat): string {
-  const id = [span, agentRun].map((each) => textIn(each?.attributes ?? {}, ATTRIBUTE.conversationId)).find(Boolean);
-  // The calls of a script with no agent are a trace each.
-  return id ? `id ${id}` : (agentRun?.spanId ?? (node.parent ? span.traceId : ''));
+/** In a script with no agent, each call is a separate trace, and they all get the same key. */
+const runKeyOf = ({ span, agentRun, node }: Chat): string => agentRun?.spanId ?? (node.parent ? span.traceId : '');
+
+/** Equal for the turns of one run of an agent. */
+export function agentRunKeyOf(node: SpanNode): string {
+  const { list, places } = node.trace.run.derived(chatsOf);
+  return runKeyOf(list[places.get(modelSpanOf(node)) ?? -1] as Chat);
+}
+
+function conversationKeyOf(chat: Chat): string {
+  const id = [chat.span, chat.agentRun]
+    .map((each) => textIn(each?.attributes ?? {}, ATTRIBUTE.conversationId))
+    .find(Boolean);
+  return id ? `id ${id}` : runKeyOf(chat);
 }
 
 /** The turns that have this turn's conversation id, or else its agent's run, or else its trace. */

@@ -39,7 +39,7 @@ export const decodeResponse: WireFormat['decodeResponse'] = (body) => {
   // An interaction that has not started has no steps.
   if (!(Array.isArray(body.steps ?? body.outputs) || body.error || (body.id && asText(body.status)))) return undefined;
   const [, steps] = stepsOf(body);
-  const output = { ...readBlocks(steps, STEPS), other: steps.flatMap(otherOutputIn) };
+  const output = readBlocks(steps, STEPS, otherOutputIn);
   const response = respond(output, reportedIn(body, output.toolCalls.length > 0, steps.flatMap(chargedToolOf)));
   const failure = failureOf(body);
   return failure ? { response, failure } : { response };

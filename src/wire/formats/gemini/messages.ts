@@ -1,4 +1,4 @@
-import type { Message } from '../../../core/model.js';
+import type { Message, ToolCall } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import { asObjects, defined, isObject, omit } from '../../shared/json.js';
 import { FORM, formOf, leftoversOf, loneText, neutralRole, partsOf, withLeftovers } from '../../shared/leftovers.js';
@@ -8,19 +8,24 @@ export function instructionField(body: JsonObject): string {
   return body.system_instruction === undefined ? 'systemInstruction' : 'system_instruction';
 }
 
-function decodeContent(role: string, { parts, ...rest }: JsonObject): Message {
-  const decoded = decodeParts(parts);
+function decodeContent(role: string, { parts, ...rest }: JsonObject, unanswered: ToolCall[] = []): Message {
+  const decoded = decodeParts(parts, unanswered);
   return withLeftovers({ role: neutralRole(role, decoded), content: loneText(decoded) ?? decoded }, rest);
 }
 
-function decodeTurn(wire: JsonObject): Message {
-  if (wire.role === undefined) return decodeContent('user', { ...wire, [FORM]: 'no-role' });
-  if (wire.role === 'model') return decodeContent('assistant', omit(wire, 'role'));
-  return decodeContent('user', wire.role === 'user' ? omit(wire, 'role') : wire);
+function decodeTurn(wire: JsonObject, unanswered: ToolCall[]): Message {
+  if (wire.role === undefined) return decodeContent('user', { ...wire, [FORM]: 'no-role' }, unanswered);
+  if (wire.role === 'model') return decodeContent('assistant', omit(wire, 'role'), unanswered);
+  return decodeContent('user', wire.role === 'user' ? omit(wire, 'role') : wire, unanswered);
 }
 
 export function decodeMessages(body: JsonObject): Message[] {
-  const turns = listOf(body.contents).map(decodeTurn);
+  let unanswered: ToolCall[] = [];
+  const turns = listOf(body.contents).map((wire, position, all) => {
+    // The SDK keeps each chunk of a streamed answer as a separate turn, so consecutive model turns are one answer.
+    if (wire.role === 'model' && all[position - 1]?.role !== 'model') unanswered = [];
+    return decodeTurn(wire, unanswered);
+  });
   // The encoder merges consecutive tool messages into one turn. These were separate turns, so keep them apart.
   for (const [position, turn] of turns.entries()) {
     if (turn.role === 'tool' && turns[position - 1]?.role === 'tool') turn.role = 'user';

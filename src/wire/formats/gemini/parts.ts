@@ -1,4 +1,4 @@
-import type { Part } from '../../../core/model.js';
+import type { Part, ToolCall } from '../../../core/model.js';
 import type { JsonObject } from '../../format.js';
 import type { BlockCodec } from '../../shared/blocks.js';
 import { asObject, asObjects, asText, defined, isObject, omit, unlessEmpty } from '../../shared/json.js';
@@ -14,7 +14,7 @@ import {
 import { mimeTypeOf, modalityOf } from '../../shared/media.js';
 import { argumentsObject, parseArguments } from '../../shared/tool-arguments.js';
 
-/** Most Gemini calls have no id, and are answered in order. We make up an id from the position, and never send it. */
+/** Most Gemini calls have no id. We make up an id from the position, and never send it. */
 export const MADE_UP_ID = 'gemini-call-';
 
 function idOf(wire: JsonObject, position: number): string {
@@ -70,8 +70,9 @@ function decodeMedia(wire: JsonObject): Part {
   return withLeftovers(link, nestedLeftovers(wire, 'fileData', 'fileUri', ...(fileType ? ['mimeType'] : [])));
 }
 
-export function decodeParts(parts: unknown): Part[] {
-  let calls = 0;
+/** `unanswered` holds the latest calls that have no result yet, and is updated. A result with no id is matched by name. */
+export function decodeParts(parts: unknown, unanswered: ToolCall[]): Part[] {
+  let calls = unanswered.length;
   let results = 0;
   return listOf(parts).map((wire): Part => {
     const type = PARTS.kindOf(wire);
@@ -80,12 +81,17 @@ export function decodeParts(parts: unknown): Part[] {
     if (type === 'tool_call') {
       const form = asObject(wire.functionCall).args === undefined ? 'no-args' : undefined;
       const rest = nestedLeftovers(wire, 'functionCall', 'id', 'name', 'args');
-      return withLeftovers({ type, ...PARTS.callOf(wire, calls++) }, { ...rest, [FORM]: form });
+      const call = PARTS.callOf(wire, calls++);
+      if (call.id.startsWith(MADE_UP_ID)) unanswered.push(call);
+      return withLeftovers({ type, ...call }, { ...rest, [FORM]: form });
     }
     const result = asObject(wire.functionResponse);
     if (typeof result.name !== 'string' || !isObject(result.response)) return decodeMedia(wire);
+    const byPosition = idOf(result, results++);
+    const index = result.id === undefined ? unanswered.findIndex(({ name }) => name === result.name) : -1;
+    const [call] = index < 0 ? [] : unanswered.splice(index, 1);
     return withLeftovers(
-      { type: 'tool_result', id: idOf(result, results++), name: result.name, content: JSON.stringify(result.response) },
+      { type: 'tool_result', id: call?.id ?? byPosition, name: result.name, content: JSON.stringify(result.response) },
       nestedLeftovers(wire, 'functionResponse', 'id', 'name', 'response'),
     );
   });

@@ -77,7 +77,7 @@ export const decodeResponse: WireFormat['decodeResponse'] = (reply) => {
   const candidates = asObjects(body.candidates);
   const first = asObject(candidates[0]);
   const output = readBlocks(partsIn(first), PARTS);
-  output.other = otherOutputIn(body);
+  output.other = [...(output.other ?? []), ...otherOutputIn(body).filter(({ choice }) => choice)];
   const blocked = blockReasonOf(body);
   const response = respond(output, {
     id: body.responseId,

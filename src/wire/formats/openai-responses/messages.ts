@@ -35,7 +35,7 @@ function decodeItem(wire: JsonObject): Message {
     );
     return withLeftovers({ role: 'assistant', content }, omit(wire, 'summary'));
   }
-  const speaker = asText(type)?.endsWith('_output') ? 'tool' : 'assistant';
+  const speaker = asText(type)?.endsWith('_output') ? 'tool' : type === 'mcp_approval_response' ? 'user' : 'assistant';
   return { role: speaker, content: [otherPart({ ...wire, [FORM]: 'item' })] };
 }
 

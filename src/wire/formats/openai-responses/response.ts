@@ -70,8 +70,7 @@ export function failureOf(body: JsonObject): Failure | undefined {
 
 export const decodeResponse: WireFormat['decodeResponse'] = (body) => {
   if (!isObject(body) || !(Array.isArray(body.output) || body.error)) return undefined;
-  const output = readBlocks(asObjects(body.output), ITEMS);
-  output.other = asObjects(body.output).flatMap(otherOutputIn);
+  const output = readBlocks(asObjects(body.output), ITEMS, otherOutputIn);
   const response = respond(output, reportedIn(body, output.toolCalls.length > 0));
   const failure = failureOf(body);
   return failure ? { response, failure } : { response };
