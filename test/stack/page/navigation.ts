@@ -109,7 +109,7 @@ export function navigationTests() {
     await openOnPhone('Findings');
     await page.getByRole('button', { name: /the answer was cut/ }).click();
     await page.goBack();
-    expect([page.url(), await title()]).toEqual([expect.stringMatching(/^file:/), 'Turn 1 gpt-4o']);
+    expect([page.url(), await title()]).toEqual([expect.stringContaining(idOf(1)), 'Turn 1 gpt-4o']);
   });
 
   test('another turn opens at its top, Back undoes a jump, and the theme outlasts a reload', async () => {
