@@ -23,7 +23,7 @@ import { askingForUsage, mayGetAddedUsage, withoutAddedUsage } from './stream/ad
 import { framingOf } from './stream/framing.js';
 import { piecesOf } from './stream/pieces.js';
 
-/** Carries out a request that has turned out to be a model call. */
+/** Sends a request that has been recognised as a model call. */
 export function fetchModel(fetch: Fetch, given: ModelRequest, plan: Plan, scope: Scope): Promise<Response> {
   const request = references.resolve?.(given) ?? given;
   guard("checking an SDK's span", preventDoubleCount);
@@ -60,7 +60,7 @@ async function answerWhole(fetched: FetchAdapter, ctx: RequestContext): Promise<
 async function answerStream(fetched: FetchAdapter, ctx: RequestContext, filter: BodyFilter): Promise<Response> {
   const { call } = fetched;
   const { signal, url } = fetched.original;
-  // Cancelling the body has to reach a middleware that is waiting, and only a signal does.
+  // Cancelling the body has to reach a middleware that is waiting, and only a signal can do that.
   const controller = new AbortController();
   ctx.signal = controller.signal;
   const pieces = piecesOf(fetched, ctx, (given) =>
@@ -78,7 +78,7 @@ async function answerStream(fetched: FetchAdapter, ctx: RequestContext, filter: 
       stopListening();
       throw error;
     });
-  /** A stream whose own frames tell of its failure ends as the provider ended it. */
+  /** If the provider reported the failure inside the stream, the app has those frames, and the stream ends normally. */
   const endOrRethrow = (error: unknown) => {
     const raw = rawFailureOf(error);
     if (!raw) rememberError(error, call.scope);

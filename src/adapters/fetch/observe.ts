@@ -1,4 +1,4 @@
-/* A fetched call with no middleware. The app gets the response as soon as its headers are in, and we only read along. */
+/* A fetched call with no middleware. The app gets the response as soon as its headers are in, and we only observe the body. */
 import type { RequestContext } from '../../core/types.js';
 import type { FetchAdapter } from './adapter.js';
 import { ObservedCall } from './observed-call.js';
@@ -21,13 +21,13 @@ export async function observe(fetched: FetchAdapter, ctx: RequestContext, filter
     const isStream = call.isStream(response.status, response.headers.get('content-type'));
     if (response.body) return isStream ? followStream(call, response, fetched, filter) : followWhole(call, response);
   } catch {
-    // A test's stand-in for a response may have anything for a body.
+    // A mock response may have any kind of body.
   }
   call.endWithBody(response.ok === false ? response.status : 200, () => undefined, undefined);
   return response;
 }
 
-/** It reads at once, since the tokens are spent whether or not the app ever does. */
+/** Reads the body at once, since the tokens are spent even if the app never reads it. */
 function followWhole(call: ObservedCall, response: Response): Response {
   const header = (name: string) => response.headers.get(name) ?? undefined;
   return downloadBody(
@@ -37,7 +37,7 @@ function followWhole(call: ObservedCall, response: Response): Response {
   );
 }
 
-/** It goes at the app's pace: one read of ours for each of theirs. */
+/** Reads from the provider only when the app reads, so backpressure still works. */
 function followStream(
   call: ObservedCall,
   response: Response,

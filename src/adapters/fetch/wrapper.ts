@@ -44,7 +44,7 @@ export function createWrapper(wrapping: Wrapping): Fetch {
       ? send(args, init.body)
       : readBody(args, endpoint.format).then((read) => send(...read));
   };
-  // A mock's methods, and the marks that frameworks leave on the fetch that they have patched.
+  // Keeps a mock's methods, and the properties that frameworks set on a fetch they have patched.
   Object.assign(wrapper, inner);
   return Object.defineProperty(wrapper, WRAPPING, { value: { of: wrapper, wrapping } });
 }
@@ -54,7 +54,7 @@ export function wrapGlobalFetch(): void {
   if (!wrappingOf(fetch)?.global) globalThis.fetch = createWrapper({ fetch, layers: [], global: true });
 }
 
-/** The test kit's wrapper has no layers of its own. One around it does its work. */
+/** The test kit's wrapper has no layers of its own. A wrapper around it does the same job, so it can be skipped. */
 function withoutBareWrapper(fetch: Fetch): Fetch {
   const wrapping = wrappingOf(fetch);
   return wrapping && !wrapping.global && wrapping.layers.length === 0 ? wrapping.fetch : fetch;
@@ -84,7 +84,7 @@ export function planner({ layers, global }: Omit<Wrapping, 'fetch'>): (scope: Sc
   };
 }
 
-/** With someone else's wrapper between two of ours, a call comes by twice. Each layer must still run once. */
+/** If another library's wrapper sits between two of ours, we see the call twice. Each layer must still run once. */
 function withoutLayersAround(plan: Plan, scope: Scope): Plan {
   const applied = (attemptIn(scope)?.call.adapter as Partial<FetchAdapter> | undefined)?.plan?.layers;
   if (!applied) return plan;

@@ -1,6 +1,9 @@
 import { setMaxListeners } from 'node:events';
 
-/** A signal gets one listener from us, since `addEventListener` is slow. */
+/**
+ * Each signal gets a single listener from us. `addEventListener` searches all of a signal's listeners, which takes
+ * quadratic time when thousands of queued calls share one signal.
+ */
 const listening = new WeakMap<AbortSignal, Set<() => void>>();
 
 function dispatch(this: AbortSignal): void {
@@ -9,32 +12,32 @@ function dispatch(this: AbortSignal): void {
 }
 
 const ONCE = { once: true };
-const MORE_THAN_ONE_CALL = 5;
-const NOTHING_TO_STOP = () => {};
+const LISTENERS_OF_SHARED_SIGNAL = 5;
+const NO_OP = () => {};
 
-/** Calls `listener` at the abort, or now if that is past. Returns a function that stops listening. */
+/** Calls `listener` when the signal aborts, or at once if it already has. Returns a function that stops listening. */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
-  if (!signal) return NOTHING_TO_STOP;
+  if (!signal) return NO_OP;
   if (signal.aborted) {
     listener();
-    return NOTHING_TO_STOP;
+    return NO_OP;
   }
   const listeners = listening.get(signal) ?? new Set();
   if (listeners.size === 0) {
     listening.set(signal, listeners);
     signal.addEventListener('abort', dispatch, ONCE);
   }
-  // Each registration counts, also of the same function.
+  // A wrapper, so that the same function can be registered twice.
   const entry = () => listener();
   listeners.add(entry);
-  // Calls share this signal, and past ten of their handlers' listeners Node would warn of a leak.
-  if (listeners.size === MORE_THAN_ONE_CALL && signal instanceof EventTarget) setMaxListeners(0, signal);
+  // Several calls share this signal. Their handlers add listeners too, and above ten Node would warn of a leak.
+  if (listeners.size === LISTENERS_OF_SHARED_SIGNAL && signal instanceof EventTarget) setMaxListeners(0, signal);
   return () => {
     if (listeners.delete(entry) && listeners.size === 0) signal.removeEventListener('abort', dispatch);
   };
 }
 
-/** Stops waiting at the abort, even for work that takes no notice of it. */
+/** Rejects when the signal aborts, even if the work ignores the signal. */
 export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {

@@ -25,7 +25,7 @@ import { detectResource } from './resource.js';
 import type { SdkOptions } from './sdk-options.js';
 import { startProviders } from './start-providers.js';
 
-/** Once there is a tracer provider, Anthropic's SDK opens spans and sends `traceparent`, unless this says no. */
+/** Once there is a tracer provider, Anthropic's SDK opens spans and sends `traceparent`, unless this variable is `false`. */
 const ANTHROPIC_SWITCH = 'ANTHROPIC_OPEN_TELEMETRY';
 const CONNECT_SECONDS = 1;
 
@@ -36,10 +36,10 @@ interface Provider {
 
 interface OwnSdkOptions extends SdkOptions {
   serviceName?: string;
-  /** Whether spans are drawn or saved. They are then needed even with no exporter, and a missing default collector is no news. */
+  /** Whether spans are printed or saved. If so, they are needed even with no exporter, and a missing default collector is not reported. */
   watched: boolean;
   limits: Limits;
-  /** In a worker thread, the way to the main thread, which then does the exporting. */
+  /** In a worker thread, the connection to the main thread, which then does the exporting. */
   link: MainThreadLink | undefined;
   onAppTracing(provider: TracerProvider): void;
 }
@@ -52,7 +52,7 @@ export class OwnSdk {
   readonly #pipeline: Pipeline;
   readonly #report: LossReport;
   readonly #openSpans = new OpenSpans();
-  /** OTLP that NodeSDK sends from this thread: in a bundle, or beside Zipkin or Prometheus. */
+  /** The OTLP endpoints that NodeSDK exports to from this thread: in a bundle, or when Zipkin or Prometheus is also used. */
   readonly #direct: Endpoint[];
   #expectsDefaultCollector: boolean;
 
@@ -188,14 +188,14 @@ export class OwnSdk {
 
 const present = <T>(...parts: (T | false | undefined)[]) => parts.filter((part): part is T => Boolean(part));
 
-/** Keeps an exporter that prints on stdout from ending the app when nobody reads that any more. */
+/** Keeps an exporter that prints on stdout from crashing the app when stdout has been closed. */
 function consoleExporter<Exporter extends { export(...args: never[]): void }>(exporter: Exporter): Exporter {
   const print = exporter.export.bind(exporter);
   exporter.export = (...args) => ignoringWriteErrors('stdout', () => print(...args));
   return exporter;
 }
 
-/** NodeSDK's own logger writes to stdout, which is the app's: for an MCP server it is the protocol. */
+/** NodeSDK's own logger writes to stdout, which belongs to the app. An MCP server sends its messages there. */
 function logToStderr(level: string): void {
   const stderr = new Console(process.stderr);
   const error = (...parts: unknown[]) => ignoringWriteErrors('stderr', () => stderr.error(...parts));
@@ -203,7 +203,7 @@ function logToStderr(level: string): void {
   diag.setLogger({ error, warn: error, info: error, debug: error, verbose: error }, logLevel);
 }
 
-/** NodeSDK takes these choices only from the environment, and the app must find that as it left it. */
+/** NodeSDK takes these choices only from the environment, so they are set for the call and then restored. */
 function withVariables(variables: Record<string, string>, run: () => void): void {
   const before = { ...process.env };
   Object.assign(process.env, variables);

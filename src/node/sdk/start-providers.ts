@@ -6,7 +6,7 @@ import { MeterProvider, type MetricReader, type ViewOptions } from '@opentelemet
 import { type Sampler, type SpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import load from './load-otel.cjs';
 
-/** Given no list, NodeSDK makes one from the variables. Given an empty one, it registers no provider. */
+/** If a list is undefined, NodeSDK builds it from the environment. If it is empty, NodeSDK registers no provider. */
 interface Parts {
   resource: Resource;
   sampler: Sampler | undefined;
@@ -15,11 +15,11 @@ interface Parts {
   metricReaders: MetricReader[] | undefined;
 }
 
-/** The variables that have had their effect by the time the parts are made. Any other is NodeSDK's to read. */
+/** The variables that we have already applied to the parts. Any other `OTEL_` variable needs NodeSDK to read it. */
 const APPLIED =
   /^OTEL_(?:LOG_LEVEL|SERVICE_NAME|RESOURCE_ATTRIBUTES|[A-Z]+_EXPORTER|(?:EXPORTER_OTLP|BSP|METRIC_EXPORT|INSTRUMENTATION)_\w+)$/;
 
-/** Registers what NodeSDK would. It loads every exporter that there is, so it is left out where it has nothing to add. */
+/** Registers the same providers as NodeSDK. NodeSDK loads every exporter, which slows start-up, so it is used only when needed. */
 export function startProviders({ resource, sampler, views, spanProcessors, metricReaders }: Parts): void {
   const hasOtherVariables = Object.keys(process.env).some((name) => /^OTEL_/i.test(name) && !APPLIED.test(name));
   if (!spanProcessors || !metricReaders || hasOtherVariables) {

@@ -51,7 +51,7 @@ export function metricsObserver(options: MetricsOptions): Observer {
   };
 }
 
-/** Nothing leaves the process from a test's capture. */
+/** Under a test's capture only in-memory recorders are used, so that nothing leaves the process. */
 export function targetsOf(recorders: readonly MetricsRecorder[], { capture }: Scope): readonly MetricsRecorder[] {
   if (!capture) return recorders;
   return [capture.recorder as MetricsRecorder, ...recorders.filter((recorder) => recorder instanceof InMemoryRecorder)];
@@ -77,7 +77,7 @@ class CallMeter implements MetricsRecorder {
     );
   }
 
-  /** One fault costs one measurement, not the rest of them. */
+  /** If the recorder throws, only this measurement is lost. */
   record(metric: Metric, value: number, attributes: Attributes): void {
     guard('a metrics recorder', () => this.#recorder.record(metric, value, attributes));
   }
@@ -124,7 +124,7 @@ class CallMeter implements MetricsRecorder {
       const following = summary.owned[index + 1];
       secondsAtProvider += attempt.seconds;
       this.#reportRequest(attempt, report, client);
-      // Retries are one operation. A fallback to another model is a second, so that each model has its own figures.
+      // Retries are one operation. A fallback to another model is a separate operation, so that each model has its own figures.
       const [next, own] = [following?.request.config, attempt.request.config];
       if (next && next.model === own.model && next.provider === own.provider) continue;
       const type = following || this.#call.hasFallenBack ? attempt.errorType : (failure ?? attempt.errorType);
@@ -186,7 +186,7 @@ class CallMeter implements MetricsRecorder {
   }
 }
 
-/** An explicit chain need not name its model: the call inside it knows. */
+/** An explicit chain may not name its model, so this takes the config of the call inside it. */
 function sentConfig({ attempts }: CallSummary): LLMConfig | undefined {
   const last = attempts.at(-1);
   return last?.inner.at(-1)?.attempts.at(-1)?.request.config ?? last?.request.config;

@@ -13,7 +13,7 @@ const dropped = new FinalizationRegistry<() => Promise<unknown>>((cancel) => can
 
 /**
  * A body for the app that acts as fetch's own does: an abort fails it, and one that the app has dropped is cancelled
- * when it is collected. It reads only when the app does. Nothing that `reader` holds may lead to the stream.
+ * when it is collected. It reads only when the app does. `reader` must not refer to the stream, or it is never collected.
  */
 export function bodyStream(reader: BodyReader, signal: AbortSignal | undefined): ReadableStream<Uint8Array> {
   let controller: WeakRef<ReadableStreamDefaultController> | undefined;
@@ -46,14 +46,14 @@ export function bodyStream(reader: BodyReader, signal: AbortSignal | undefined):
   Object.defineProperty(stream, 'getReader', { value: getReader, writable: true, configurable: true });
   dropped.register(stream, cancel, reader);
   const stopListening = onAbort(signal, () => {
-    // The reason's stack leads from `reader` to the stream, so the registry would keep both for ever.
+    // `reader` would reach the stream through the abort reason's stack, and the registry would keep both alive.
     dropped.unregister(reader);
     controller?.deref()?.error(signal?.reason);
   });
   return stream;
 }
 
-/** A byte stream costs a twentieth of a streamed call, so only an app that brings its own buffers gets one. */
+/** A byte stream is slower, so only an app that asks for a BYOB reader gets one. */
 function getReader(this: ReadableStream<Uint8Array>, options?: { mode?: 'byob' }): unknown {
   const reader = ReadableStream.prototype.getReader.call(this) as ReadableStreamDefaultReader<Uint8Array>;
   if (options?.mode !== 'byob') return reader;
@@ -66,7 +66,7 @@ function getReader(this: ReadableStream<Uint8Array>, options?: { mode?: 'byob' }
   });
 }
 
-/** Adds a chunk, or with none ends the body. It takes a copy, since a byte stream takes the buffer away. */
+/** Adds a chunk, or ends the body if there is none. It copies the chunk, since a byte stream detaches the buffer. */
 export function put(body: ReadableByteStreamController, chunk: Uint8Array | undefined): void {
   if (chunk?.length) body.enqueue(new Uint8Array(chunk));
   if (chunk) return;
@@ -74,7 +74,7 @@ export function put(body: ReadableByteStreamController, chunk: Uint8Array | unde
   (body.byobRequest as ReadableStreamBYOBRequest | null | undefined)?.respond(0);
 }
 
-/** The body's reader. That of node-fetch is a Node stream, and a reply may have none. */
+/** The body's reader. A node-fetch body is a Node stream, and a reply may have no body. */
 export function readerOf({ body }: Response): ReadableStreamDefaultReader<Uint8Array> {
   return (body instanceof ReadableStream ? body : (new Response(body ?? '').body as ReadableStream)).getReader();
 }

@@ -2,8 +2,8 @@ import { put, readerOf } from './body-stream.js';
 import { contentOf, responseLike } from './reply.js';
 
 /**
- * Downloads and parses a plain reply at once. The app gets the same bytes in a response of its own. `content` is as
- * `contentOf` gives it, and may be only the start of a body that the app has cancelled.
+ * Downloads and parses a plain reply at once. The app gets the same bytes in a response of its own. `content` is the
+ * result of `contentOf`. If the app has cancelled the body, it may be incomplete.
  */
 export function downloadBody(
   response: Response,
@@ -48,14 +48,14 @@ export function downloadBody(
   });
 }
 
-/** Lets `json()`, which nearly every SDK calls, skip the reading of a stream. It leaves the body used and locked. */
+/** Lets `json()`, which nearly every SDK calls, return the JSON that we have parsed. Like the real one, it leaves the body used and locked. */
 export function withParsedJson(response: Response, parsed: () => Promise<unknown>): Response {
   const { json, body } = response;
-  const quick = () => {
+  const cachedJson = () => {
     if (!body || response.body !== body || body.locked || response.bodyUsed) return json.call(response);
     body.getReader();
     Object.defineProperty(response, 'bodyUsed', { value: true });
     return parsed();
   };
-  return Object.defineProperty(response, 'json', { value: quick, writable: true, configurable: true });
+  return Object.defineProperty(response, 'json', { value: cachedJson, writable: true, configurable: true });
 }

@@ -17,13 +17,13 @@ const CUT_SHORT: Failure = {
   retryable: true,
 };
 
-/** Reads along with a streamed reply. It never throws, and keeps no output unless it is told to. */
+/** Observes a streamed reply. It never throws, and keeps no output unless it is told to. */
 export class StreamFollower {
   /** How many frames with output have come. */
   outputs = 0;
   /** The frame that was parsed last. */
   last: { frame: Frame; reading: FrameReading } | undefined;
-  /** Part of the reply could not be parsed, so we cannot tell whether it is whole. */
+  /** Part of the reply could not be parsed, so we cannot tell whether it is complete. */
   hasUnknownFormat = false;
   readonly #format: WireFormat;
   readonly #stream: StreamFormat;
@@ -43,7 +43,7 @@ export class StreamFollower {
   #lastReport: Partial<LLMResponse> | undefined;
   #whole: ReturnType<WireFormat['decodeResponse']>;
 
-  /** `collects` gives the final response its output, which takes parsing every frame. It reports to `attempt`. */
+  /** With `collects`, every frame is parsed, so that the final response has its output. Usage and chunks are reported to `attempt`. */
   constructor(request: ModelRequest, collects: boolean | undefined, attempt: Attempt | undefined) {
     const { format } = request.endpoint;
     this.#estimate = new UsageEstimate((attempt?.request as ModelRequest | undefined) ?? request);
@@ -55,12 +55,12 @@ export class StreamFollower {
     attempt?.receiveStream(() => (this.#lastReport ??= this.#report()));
   }
 
-  /** The answer is whole, though usage may follow. */
+  /** The answer is complete, though usage may follow. */
   get isComplete(): boolean {
     return this.#reader.state !== 'open';
   }
 
-  /** Nothing that counts can follow. */
+  /** No more output, usage or error can follow. */
   get isOver(): boolean {
     return this.#reader.state === 'closed' || this.#reader.failure !== undefined;
   }
@@ -70,7 +70,7 @@ export class StreamFollower {
     return this.#opening === undefined;
   }
 
-  /** Why the stream is no success if it ends here. */
+  /** The failure to report if the stream ends here. */
   get failure(): Failure | undefined {
     const reported = (this.#whole ?? this.#reader).failure;
     if (reported) return reported;

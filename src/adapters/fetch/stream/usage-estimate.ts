@@ -2,12 +2,12 @@
 import type { OutputEvent, Usage } from '../../../core/model.js';
 import type { ModelRequest } from '../request/request.js';
 
-/** About what English takes. Any other script takes more. */
+/** About right for English. Other scripts take more tokens for each character. */
 const TOKENS_PER_ASCII = 1 / 4;
 const TOKENS_PER_OTHER = 2 / 3;
-/** As findings count one: the real figure depends on its size in pixels or pages. */
+/** The same guess as findings use. The real figure depends on its size in pixels or pages. */
 const TOKENS_PER_ATTACHMENT = 1000;
-/** The tokens of images, speech and transcription do not follow from any text. */
+/** The tokens of images, speech and transcription cannot be estimated from text. */
 const TEXT_OPERATIONS = ['chat', 'generate_content', 'text_completion'];
 const PROMPT_FIELDS = [
   'system',
@@ -34,7 +34,7 @@ function tokensIn(text: string): number {
   return ascii * TOKENS_PER_ASCII + (text.length - ascii) * TOKENS_PER_OTHER;
 }
 
-/** A field's name counts as one token, which also covers what frames each message. */
+/** A field's name counts as one token, which also covers each message's overhead. */
 function tokensInJson(value: unknown): number {
   if (typeof value === 'string') return BASE64.test(value) ? TOKENS_PER_ATTACHMENT : tokensIn(value);
   if (typeof value !== 'object' || value === null) return value === undefined ? 0 : 1;
@@ -79,7 +79,7 @@ export class UsageEstimate {
   }
 
   /**
-   * The `reported` usage with what it lacks filled in. Undefined if it lacks nothing, or if there is nothing to go by:
+   * The `reported` usage with the missing counts estimated. Undefined if none is missing, or if no estimate is possible:
    * the output is audio, or the provider holds a part of the prompt.
    */
   fill(reported: Usage | undefined, isWhole: boolean): Usage | undefined {
