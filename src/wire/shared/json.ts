@@ -45,9 +45,15 @@ export function withoutNulls(value: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
 }
 
+/** It builds a new object, since `delete` is slow. This runs for each tool of each request that offers tools. */
 export function omit(value: JsonObject, ...keys: string[]): JsonObject {
-  const copy = { ...value };
-  for (const key of keys) delete copy[key];
+  let copy: JsonObject = {};
+  for (const key of Object.keys(value)) {
+    if (keys.includes(key)) continue;
+    // JSON may have a field of this name, and assigning it would set the copy's prototype.
+    if (key === '__proto__') copy = { ...copy, [key]: value[key] };
+    else copy[key] = value[key];
+  }
   return copy;
 }
 
