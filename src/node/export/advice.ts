@@ -1,7 +1,7 @@
 import { firstCharacters, maskUrl } from '../../core/util/text.js';
 import { isCertificateWarning } from '../otel-internals/exporter-errors.js';
 import type { PlainPoint } from './batching/items.js';
-import type { Endpoint } from './endpoint.js';
+import type { OtlpEndpoint } from './endpoint.js';
 import { SERIES_PER_COUNTER, SERIES_PER_METRIC } from './limits.js';
 import type { Cause, Failure } from './messages.js';
 
@@ -11,7 +11,7 @@ export const WEB_PAGE = 'it answered with a web page';
 const SEND_LESS = 'sample with OTEL_TRACES_SAMPLER, or capture less content with maxContentBytes';
 
 /** What went wrong and what to do about it, on one line. */
-export function adviceFor(endpoint: Endpoint, { cause, reason }: Pick<Failure, 'cause' | 'reason'>): string {
+export function adviceFor(endpoint: OtlpEndpoint, { cause, reason }: Pick<Failure, 'cause' | 'reason'>): string {
   const what = `could not send ${endpoint.signal} to ${maskUrl(endpoint.url)}`;
   const why = `${PREFIXES[cause] ?? ''}${firstCharacters(reason, MAX_REASON_CHARACTERS)}`;
   return `${what} (${why}). ${remedyFor(endpoint, cause, reason)}`;
@@ -22,7 +22,7 @@ const PREFIXES: Partial<Record<Cause, string>> = {
   thread: 'the export thread failed: ',
 };
 
-function remedyFor(endpoint: Endpoint, cause: Cause, reason: string): string {
+function remedyFor(endpoint: OtlpEndpoint, cause: Cause, reason: string): string {
   switch (cause) {
     case 'unreachable':
       return endpoint.configured
@@ -52,7 +52,7 @@ function remedyFor(endpoint: Endpoint, cause: Cause, reason: string): string {
   }
 }
 
-function remedyForRefusal({ signal, protocol }: Endpoint, reason: string): string {
+function remedyForRefusal({ signal, protocol }: OtlpEndpoint, reason: string): string {
   if (reason === 'HTTP 415') {
     return `Set OTEL_EXPORTER_OTLP_PROTOCOL=${protocol === 'http/json' ? 'http/protobuf' : 'http/json'}.`;
   }

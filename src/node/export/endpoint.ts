@@ -11,7 +11,7 @@ export const DEFAULT_PROTOCOL = PROTOCOLS[0];
 const GRPC_PROXIES = ['grpc_proxy', 'https_proxy', 'http_proxy'];
 
 /** Where the standard `OTEL_*` variables send one signal. */
-export interface Endpoint {
+export interface OtlpEndpoint {
   signal: Signal;
   protocol: (typeof PROTOCOLS)[number];
   url: string;
@@ -26,11 +26,11 @@ export function otlpVariable(signal: Signal, suffix: string): { name: string; te
   return { name, text: variable(name), own: name === ownName };
 }
 
-export function endpointOf(signal: Signal): Endpoint {
+export function endpointOf(signal: Signal): OtlpEndpoint {
   const chosen = otlpVariable(signal, 'PROTOCOL');
   const protocol = oneOf(
     chosen.name,
-    (chosen.text?.toLowerCase() ?? DEFAULT_PROTOCOL) as Endpoint['protocol'],
+    (chosen.text?.toLowerCase() ?? DEFAULT_PROTOCOL) as OtlpEndpoint['protocol'],
     PROTOCOLS,
   );
   const grpc = protocol === 'grpc';
@@ -46,7 +46,7 @@ export function endpointOf(signal: Signal): Endpoint {
 }
 
 /** Tries to connect, until `signal` aborts. Resolves to the error, or to null if it connected or cannot check. */
-export function connectionError({ url, protocol }: Endpoint, signal: AbortSignal): Promise<string | null> {
+export function connectionError({ url, protocol }: OtlpEndpoint, signal: AbortSignal): Promise<string | null> {
   const address = url.includes('://') ? url : `https://${url}`;
   const proxied = protocol === 'grpc' && GRPC_PROXIES.some((name) => variable(name));
   // gRPC also takes addresses such as `unix:path` and `dns:///host`, which only it can resolve.

@@ -3,7 +3,7 @@ import type { Signal } from '../settings/settings.js';
 import { encode, type Payload, wireBytes } from './batching/batch.js';
 import { Batcher } from './batching/batcher.js';
 import type { MetricReading } from './batching/metric-source.js';
-import type { Endpoint } from './endpoint.js';
+import type { OtlpEndpoint } from './endpoint.js';
 import { ExportThread } from './export-thread.js';
 import { type Limits, MIB, QUEUE_BYTES } from './limits.js';
 import type { LossReport } from './loss-report.js';
@@ -11,7 +11,7 @@ import type { Cause } from './messages.js';
 
 /** Where and how one thread's telemetry is sent. It is plain data, so a worker thread can pass it to the main one. */
 export interface Destination {
-  endpoints: Endpoint[];
+  endpoints: OtlpEndpoint[];
   limits: Limits;
   /** The environment as it was when the endpoints were read. The exporters take their headers and the like from it. */
   env: NodeJS.ProcessEnv;

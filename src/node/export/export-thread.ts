@@ -7,7 +7,7 @@ import {
 } from 'node:worker_threads';
 import type { Signal } from '../settings/settings.js';
 import type { Batch } from './batching/batch.js';
-import { type Endpoint, reasonOf } from './endpoint.js';
+import { type OtlpEndpoint, reasonOf } from './endpoint.js';
 import {
   type Drain,
   type MessageFromThread,
@@ -36,7 +36,7 @@ export class ExportThread {
   #causeOfDeath?: string;
   #drains = 0;
 
-  constructor(endpoints: Endpoint[], retrySeconds: number, notify: (notice: Notice) => void, env = process.env) {
+  constructor(endpoints: OtlpEndpoint[], retrySeconds: number, notify: (notice: Notice) => void, env = process.env) {
     this.#options = {
       // The thread runs without the app's preloads, which include spanchain itself.
       execArgv: [],

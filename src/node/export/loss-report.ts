@@ -3,7 +3,7 @@ import { registered } from '../../core/otel.js';
 import { SIGNALS, type Signal } from '../settings/settings.js';
 import { adviceFor, adviceForOverflow, adviceForWarning, counted } from './advice.js';
 import type { PlainPoint } from './batching/items.js';
-import type { Endpoint } from './endpoint.js';
+import type { OtlpEndpoint } from './endpoint.js';
 import type { Failure, Notice } from './messages.js';
 
 /** A warning is delayed this long, so that it can count a whole burst, and so that a short outage needs no warning. */
@@ -12,7 +12,7 @@ const NOUNS = { traces: 'span', metrics: 'metric point' };
 
 /** All the failures that have one cause. */
 interface Tally {
-  endpoint: Endpoint;
+  endpoint: OtlpEndpoint;
   first: Failure;
   lost: Record<Signal, number>;
   /** The signals that have not recovered. */
@@ -26,14 +26,14 @@ interface Tally {
  * end.
  */
 export class LossReport {
-  readonly #endpoints: Endpoint[];
+  readonly #endpoints: OtlpEndpoint[];
   readonly #expectsCollector: () => boolean;
   readonly #tallies = new Map<string, Tally>();
   #overflow?: { points: PlainPoint[]; said: boolean };
   #timer?: NodeJS.Timeout;
 
   /** While `expectsCollector` returns false, a missing collector at the default address gets no warning. */
-  constructor(endpoints: Endpoint[], expectsCollector: () => boolean) {
+  constructor(endpoints: OtlpEndpoint[], expectsCollector: () => boolean) {
     this.#endpoints = endpoints;
     this.#expectsCollector = expectsCollector;
   }

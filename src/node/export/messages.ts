@@ -2,7 +2,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { Signal } from '../settings/settings.js';
 import type { Batch } from './batching/batch.js';
-import type { Endpoint } from './endpoint.js';
+import type { OtlpEndpoint } from './endpoint.js';
 
 /** Why telemetry was not delivered. Each cause has its own remedy. */
 export type Cause =
@@ -45,7 +45,7 @@ export type MessageFromThread = Notice | { type: 'drained'; id: number };
 
 export interface ThreadData {
   port: MessagePort;
-  endpoints: Endpoint[];
+  endpoints: OtlpEndpoint[];
   retrySeconds: number;
   counters: Counters;
 }

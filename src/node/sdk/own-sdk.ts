@@ -4,7 +4,7 @@ import { ConsoleMetricExporter, type MetricReader, PeriodicExportingMetricReader
 import { ConsoleSpanExporter, SimpleSpanProcessor, type SpanProcessor } from '@opentelemetry/sdk-trace';
 import { registered } from '../../core/otel.js';
 import { ignoringWriteErrors } from '../../core/own-output.js';
-import { connectionError, DEFAULT_PROTOCOL, type Endpoint, endpointOf } from '../export/endpoint.js';
+import { connectionError, DEFAULT_PROTOCOL, endpointOf, type OtlpEndpoint } from '../export/endpoint.js';
 import { ExportQueue } from '../export/export-queue.js';
 import type { Limits } from '../export/limits.js';
 import { LossReport } from '../export/loss-report.js';
@@ -53,7 +53,7 @@ export class OwnSdk {
   readonly #report: LossReport;
   readonly #openSpans = new OpenSpans();
   /** The OTLP endpoints that NodeSDK exports to from this thread: in a bundle, or when Zipkin or Prometheus is also used. */
-  readonly #direct: Endpoint[];
+  readonly #direct: OtlpEndpoint[];
   #expectsDefaultCollector: boolean;
 
   constructor({

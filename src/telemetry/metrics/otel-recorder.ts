@@ -5,7 +5,7 @@ import { cacheSeriesKeys } from './otel-internals/series-keys.js';
 import { DESTINATION, type Metric, type MetricsRecorder } from './recorder.js';
 
 export interface OtelRecorderOptions {
-  /** Default: the one that is registered globally at the time of each record. */
+  /** Default: the globally registered provider, looked up for each measurement. */
   meterProvider?: MeterProvider;
 }
 
@@ -13,7 +13,7 @@ type Instrument = (value: number, attributes: Attributes) => void;
 
 const NO_PROVIDER = {};
 
-/** Records to OpenTelemetry. It may be made before the SDK starts. */
+/** Records measurements to OpenTelemetry. You can create it before the SDK starts. */
 export class OtelRecorder implements MetricsRecorder {
   readonly #given: MeterProvider | undefined;
   #bound: { provider: MeterProvider; meter: Meter; instruments: Map<string, Instrument> } | undefined;

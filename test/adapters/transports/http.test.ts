@@ -314,6 +314,9 @@ test.each([
   client.destroy();
 });
 
+/** An earlier test may have made 127.0.0.1 with the same port known as a model's host. */
+const ownSite = (server) => server.url.replace('127.0.0.1', 'localhost');
+
 describe("under a replay, a route of the app's own that only looks like a model's is sent", () => {
   const body = JSON.stringify({ to: '+15550100', text: 'Hi' });
   const pieces = () => Readable.from([body.slice(0, 5), body.slice(5)]);
@@ -329,7 +332,7 @@ describe("under a replay, a route of the app's own that only looks like a model'
   ])('through %s', async (_name, send) => {
     const server = await provide([{ raw: { chunks: ['sent'] } }]);
     const middleware = [new ReplayMiddleware({ path: newPath(), mode: 'replay' })];
-    const { spans } = await captureTelemetry(() => send(`${server.url}/v1/messages`), { middleware });
+    const { spans } = await captureTelemetry(() => send(`${ownSite(server)}/v1/messages`), { middleware });
     expect([spans, server.requests.map((request) => request.text)]).toEqual([[], [body]]);
   });
 });

@@ -6,7 +6,9 @@ export interface BodyReader {
   cancel(reason?: unknown): unknown;
 }
 
-/** Changes what the app reads of a streamed reply. A second stream around the first would cost far more for each read. */
+/**
+ * Changes what the app reads from a streamed response. Wrapping it in a second stream would make each read far slower.
+ */
 export type BodyFilter = (reader: BodyReader) => BodyReader;
 
 const dropped = new FinalizationRegistry<() => Promise<unknown>>((cancel) => cancel().catch(() => {}));

@@ -19,7 +19,7 @@ const CUT_SHORT: Failure = {
 
 /** Observes a streamed reply. It never throws, and keeps no output unless it is told to. */
 export class StreamFollower {
-  /** How many frames with output have come. */
+  /** The number of frames with output so far. */
   outputs = 0;
   /** The frame that was parsed last. */
   last: { frame: Frame; reading: FrameReading } | undefined;
@@ -65,7 +65,7 @@ export class StreamFollower {
     return this.#reader.state === 'closed' || this.#reader.failure !== undefined;
   }
 
-  /** Whether the reply has turned out to be server-sent events. */
+  /** Whether the response has turned out to be server-sent events. */
   get hasFrames(): boolean {
     return this.#opening === undefined;
   }
@@ -117,7 +117,7 @@ export class StreamFollower {
     return (this.#collector ?? new OutputCollector()).response(this.#report());
   }
 
-  /** The summary, with an estimate beside it where the provider's counts are missing. */
+  /** The summary, plus an estimate if the provider's token counts are missing. */
   #report(): Partial<LLMResponse> {
     const summary = this.summary();
     const isWhole = this.isComplete || this.#reader.isResumable === true;

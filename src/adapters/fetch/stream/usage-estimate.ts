@@ -1,4 +1,6 @@
-/* Estimates the tokens of a stream that has reported none, or that was left before it reported its output. */
+/*
+ * Estimates the tokens of a stream that reported no usage, or that was abandoned before it reported its output tokens.
+ */
 import type { OutputEvent, Usage } from '../../../core/model.js';
 import type { ModelRequest } from '../request/request.js';
 
@@ -22,7 +24,7 @@ const PROMPT_FIELDS = [
 ];
 
 const BASE64 = /^(?:data:[^,]*,)?[A-Za-z\d+/]{256}/;
-/** The output in a frame's JSON, under any format's name for it. It is not parsed, as that would slow every stream. */
+/** Matches the output in a frame's JSON, in any format. Parsing the frame instead would slow every stream. */
 const OUTPUT = /(?:content|text|delta|arguments|partial_json|thinking|reasoning|response)": ?"([^"\\]*(?:\\.[^"\\]*)*)/;
 
 /** Most streams end with the provider's own counts, so frames are only searched once this much text is waiting. */

@@ -1,6 +1,6 @@
 import { systemClock } from '../../../core/clock.js';
 import { ticks } from '../../ticks.js';
-import { connectionError, type Endpoint } from '../endpoint.js';
+import { connectionError, type OtlpEndpoint } from '../endpoint.js';
 import type { Failure } from '../messages.js';
 
 /** A healthy collector responds sooner than this, so it is never probed. */
@@ -26,7 +26,7 @@ export interface Progress {
  * `signal`.
  */
 export async function watchCollector(
-  endpoint: Endpoint,
+  endpoint: OtlpEndpoint,
   progress: Readonly<Progress>,
   waitSeconds: number,
   signal: AbortSignal,

@@ -4,7 +4,7 @@ import { listening } from '../../otel-internals/exporter-log.js';
 import { WEB_PAGE } from '../advice.js';
 import type { Payload } from '../batching/batch.js';
 import { type PlainPoint, type PlainSpan, unpackPoints, unpackSpan } from '../batching/items.js';
-import { type Endpoint, reasonOf } from '../endpoint.js';
+import { type OtlpEndpoint, reasonOf } from '../endpoint.js';
 import loadExporter from './load-exporter.cjs';
 import { retryInfoSeconds } from './retry-info.js';
 
@@ -25,7 +25,7 @@ interface SdkExporter {
 }
 
 /** Sends with OpenTelemetry's own OTLP exporter, which reads the standard variables. */
-export function otlpExporter(endpoint: Endpoint): Send {
+export function otlpExporter(endpoint: OtlpEndpoint): Send {
   let exporter: SdkExporter;
   try {
     exporter = new (loadExporter[endpoint.signal][endpoint.protocol]())();

@@ -1,6 +1,6 @@
 import { systemClock } from '../../../core/clock.js';
 import { type Batch, decode } from '../batching/batch.js';
-import type { Endpoint } from '../endpoint.js';
+import type { OtlpEndpoint } from '../endpoint.js';
 import { MIB } from '../limits.js';
 import type { Cause, Drain, Notice } from '../messages.js';
 import { type Progress, watchCollector } from './collector-watch.js';
@@ -24,7 +24,7 @@ interface QueuedBatch {
 }
 
 interface OutboxOptions {
-  endpoint: Endpoint;
+  endpoint: OtlpEndpoint;
   send: Send;
   retrySeconds: number;
   notify(notice: Notice): void;
