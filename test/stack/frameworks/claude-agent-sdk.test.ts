@@ -60,7 +60,7 @@ test('a query that is not wrapped gets one line, and so does middleware that can
   await captureTelemetry(() => query({ prompt: 'Oslo', options: claude.options() }).return(), {
     middleware: [new RetryMiddleware()],
   });
-  expect(said()).toEqual([expect.stringContaining('no middleware runs')]);
+  expect(said()).toEqual([expect.stringContaining('middleware and replay do not apply')]);
   await Promise.all([sdk, core].map((entry) => entry.query({ prompt: 'Oslo', options: claude.options() }).return()));
   expect(said().slice(1)).toEqual([expect.stringContaining('Call instrumentClaudeAgent(query)')]);
 });
