@@ -6,7 +6,8 @@ export function checkReceived({ name, isBare, isSpanchain, env }, received, { ca
   const expect = (what, actual, expected) =>
     assert.ok(Math.abs(actual - expected) < 1e-6, `${name}: the receiver got ${actual} ${what}, not ${expected}`);
   expect('spans of model calls', received.modelSpans, isBare ? 0 : calls);
-  if (name === 'OpenTelemetry') assert.ok(received.hasTokenMetric, `${name}: the receiver got no metric of tokens`);
+  if (name.startsWith('OpenTelemetry'))
+    assert.ok(received.hasTokenMetric, `${name}: the receiver got no metric of tokens`);
   if (!isSpanchain) return;
   expect('inferred spans', received.inferredSpans, env.SPANCHAIN_INFER_AGENTS === 'false' ? 0 : inferredSpans);
   expect('tokens on spans', received.tokens, calls * (INPUT_TOKENS + OUTPUT_TOKENS));

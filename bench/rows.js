@@ -1,8 +1,8 @@
 /* Each row has its subjects, its workload, the subject that the others are compared with, and perhaps a target. */
-import { BARE, PEER_SUBJECTS, spanchain } from './subjects.js';
+import { BARE, PEER_SUBJECTS, spanchain, WITHOUT_LOGS } from './subjects.js';
 
 const OURS = spanchain('spanchain');
-const EVERYONE = [BARE, OURS, ...PEER_SUBJECTS];
+const EVERYONE = [BARE, OURS, ...PEER_SUBJECTS, WITHOUT_LOGS];
 const NOT_INFERRING = spanchain('spanchain, SPANCHAIN_INFER_AGENTS=false', { SPANCHAIN_INFER_AGENTS: 'false' });
 
 /** A round is as large as a batch of spans, so every round has its share of export and the median cannot hide that. */

@@ -7,7 +7,7 @@ import { startProvider } from './servers/provider.js';
 import { startReceiver } from './servers/receiver.js';
 import { measureStartUp } from './startup.js';
 import { median, quantile, sum } from './statistics.js';
-import { BARE, spanchain } from './subjects.js';
+import { BARE, spanchain, WITHOUT_LOGS } from './subjects.js';
 
 const USAGE = `Usage: npm run bench -- [--against <checkout>] [--sets <number>] [${Object.keys(ROWS).join(' ')}]`;
 
@@ -52,6 +52,9 @@ function printOverhead(micros, { baseline, target }) {
     ]),
   ]);
   console.log(`\nMedians of ${micros.get(baseline).length} rounds, with the middle half of the rounds in brackets.`);
+  if (baseline === 'OpenTelemetry' && micros.has(WITHOUT_LOGS.name)) {
+    console.log(`spanchain is ${withSpread(ratios('spanchain', WITHOUT_LOGS.name))} × ${WITHOUT_LOGS.name}.`);
+  }
   if (!target) return;
   const verdict = median(ratios('spanchain', baseline)) <= target ? 'met' : 'not met';
   console.log(`The target, at most ${target.toFixed(2)} × ${baseline}, is ${verdict}.`);

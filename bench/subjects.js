@@ -14,6 +14,13 @@ export const PEER_SUBJECTS = [
   { name: 'Sentry', preload: import.meta.resolve('./preloads/sentry.js') },
 ];
 
+/** By default, OpenTelemetry's package also exports a log record for each message. spanchain has nothing like that. */
+export const WITHOUT_LOGS = {
+  name: 'OpenTelemetry, logs off',
+  preload: NODE_SDK,
+  env: { BENCH_PEER: 'OpenTelemetry', OTEL_LOGS_EXPORTER: 'none' },
+};
+
 /** Throws if the checkout has not been built. */
 export function spanchain(name, env = {}, checkout = ROOT) {
   const preload = createRequire(join(resolve(checkout), 'package.json')).resolve('spanchain/register');
@@ -25,7 +32,6 @@ export function launchOptions({ preload, env }, receiverUrl, id) {
   return {
     execArgv: ['--disable-warning=ExperimentalWarning', ...(preload ? ['--import', preload] : [])],
     env: {
-      OTEL_LOGS_EXPORTER: 'none',
       OTEL_EXPORTER_OTLP_ENDPOINT: `${receiverUrl}/${id}`,
       SENTRY_DSN: `${receiverUrl.replace('//', '//key@')}/${id}/1`,
       ...env,

@@ -165,6 +165,17 @@ describe.concurrent('the transcript', () => {
     ]);
   });
 
+  test.for(['1234567890.123456789', '0.0000001'])(
+    'has the argument %s as the model wrote it',
+    async (number, context) => {
+      const body = `{"type":"message","content":[{"type":"tool_use","id":"t","name":"get","input":{"n":${number}}}]}`;
+      const show = await saveRun(context, 'await claude([{ role: "user", content: "Hi" }]);', () => ({
+        raw: { headers: { 'content-type': 'application/json' }, chunks: [body] },
+      }));
+      expect(await show('--transcript')).toContain(`{"n":${number}}`);
+    },
+  );
+
   test('is searched for text that JSON has escaped', async (context) => {
     const sent = String.raw`{"name":"Jos\u00E9","said":"say \"hi\"","path":"C:\\tmp\/x","inner":"{\"q\":\"a\\\\b\"}"}`;
     const show = await saveRun(context, `await gpt([{ role: 'user', content: ${JSON.stringify(sent)} }]);`);

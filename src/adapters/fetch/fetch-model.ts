@@ -16,7 +16,6 @@ import { rawFailureOf } from './reply/failures.js';
 import { rememberError } from './reply/original-error.js';
 import type { Head } from './reply/reply.js';
 import { responseOf } from './reply/reply.js';
-import { withParsedJson } from './reply/whole-body.js';
 import type { Fetch, ModelRequest } from './request/request.js';
 import { preventDoubleCount } from './sdk-span.js';
 import { askingForUsage, mayGetAddedUsage, withoutAddedUsage } from './stream/added-usage.js';
@@ -51,10 +50,7 @@ async function answerWhole(fetched: FetchAdapter, ctx: RequestContext): Promise<
   const { call, original } = fetched;
   const result = await runCall(call, ctx, (_, attempt) => askProvider(attempt), { until: original.signal });
   const reply = fetched.replies.write(result);
-  const { body } = reply;
-  const response = responseOf(reply, body, original.url);
-  if (typeof body !== 'string' || !body.startsWith('{')) return response;
-  return withParsedJson(response, async () => fetched.replies.jsonOf(body));
+  return responseOf(reply, reply.body, original.url);
 }
 
 async function answerStream(fetched: FetchAdapter, ctx: RequestContext, filter: BodyFilter): Promise<Response> {

@@ -4,7 +4,7 @@
 import { isDeepStrictEqual } from 'node:util';
 
 const SOURCE = Symbol.for('spanchain.json-source');
-const MAY_CHANGE = /\d{16}|\.\d*0(?!\d)|\d[eE]|"\d+"\s*:/;
+const MAY_CHANGE = /[\d.]{16}|\.0{6}|-0\b|\.\d*0(?!\d)|\d[eE]|"\d+"\s*:/;
 
 export const mayChangeWhenParsed = (json: string): boolean => MAY_CHANGE.test(json);
 

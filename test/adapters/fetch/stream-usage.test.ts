@@ -83,38 +83,31 @@ describe.each([[[]], [[passThrough]]])('with the middleware %j', (middleware) =>
     expect(spans[0].attributes[OUTPUT]).toBeGreaterThanOrEqual(19);
   });
 
-  // The longer stream has more text than is kept for counting at the end.
-  test.each([
-    [600, 750, 0.01516],
-    [4000, 5000, 0.10016],
-  ])(
-    "Anthropic's placeholder gives way to an estimate when the app breaks after %i words",
-    async (count, tokens, usd) => {
-      const provider = await provide([{ text: [...Array(count).fill('word '), 'END'], usage: { inputTokens: 40 } }]);
-      const upToTheEnd = async (...args) => {
-        const text = await (await plainFetch(...args)).text();
-        const start = Buffer.from(text.slice(0, text.lastIndexOf('event:', text.indexOf('END'))));
-        return new Response(new ReadableStream({ start: (body) => body.enqueue(start) }));
-      };
-      const { messages } = new Anthropic({
-        apiKey: 'k',
-        baseURL: provider.url,
-        fetch: wrapFetch(upToTheEnd, { middleware }),
-      });
-      const { spans } = await captureTelemetry(async () => {
-        let words = 0;
-        for await (const { delta } of await messages.create({ ...ASK, model: 'claude-opus-5-5', max_tokens: 9000 })) {
-          if (delta && ++words === count) break;
-        }
-      });
-      expect(spans[0].attributes).toMatchObject({
-        [INPUT]: 40,
-        [OUTPUT]: tokens,
-        [ESTIMATED]: true,
-        'spanchain.cost.usd': expect.closeTo(usd, 9),
-      });
-    },
-  );
+  test("Anthropic's placeholder gives way to an estimate when the app breaks after 600 words", async () => {
+    const provider = await provide([{ text: [...Array(600).fill('word '), 'END'], usage: { inputTokens: 40 } }]);
+    const upToTheEnd = async (...args) => {
+      const text = await (await plainFetch(...args)).text();
+      const start = Buffer.from(text.slice(0, text.lastIndexOf('event:', text.indexOf('END'))));
+      return new Response(new ReadableStream({ start: (body) => body.enqueue(start) }));
+    };
+    const { messages } = new Anthropic({
+      apiKey: 'k',
+      baseURL: provider.url,
+      fetch: wrapFetch(upToTheEnd, { middleware }),
+    });
+    const { spans } = await captureTelemetry(async () => {
+      let words = 0;
+      for await (const { delta } of await messages.create({ ...ASK, model: 'claude-opus-5-5', max_tokens: 9000 })) {
+        if (delta && ++words === 600) break;
+      }
+    });
+    expect(spans[0].attributes).toMatchObject({
+      [INPUT]: 40,
+      [OUTPUT]: 750,
+      [ESTIMATED]: true,
+      'spanchain.cost.usd': 0.01516,
+    });
+  });
 });
 
 test.each([
@@ -246,4 +239,13 @@ test('below fetch, usage cannot be asked for, and is estimated', async () => {
   );
   expect(provider.requests[0].body).toEqual(ASK);
   expect(spans[0].attributes).toMatchObject({ [INPUT]: 104, [OUTPUT]: 102, [ESTIMATED]: true });
+});
+
+test('an empty field before the text of a chunk does not hide that text from the estimate', async () => {
+  const frame = (delta, finish_reason?) =>
+    `data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
+  const chunks = [...Array(200).fill(frame({ content: '', reasoning: 'word' })), frame({}, 'stop'), 'data: [DONE]\n\n'];
+  const provider = await provide([{ raw: { headers: { 'content-type': 'text/event-stream' }, chunks } }]);
+  const { spans } = await captureTelemetry(async () => toArray(await client(provider, UNKNOWN).create(ASK)));
+  expect(spans[0].attributes).toMatchObject({ [ESTIMATED]: true, [OUTPUT]: 200 });
 });

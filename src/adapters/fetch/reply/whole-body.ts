@@ -2,7 +2,7 @@ import { put, readerOf } from './body-stream.js';
 import { contentOf, responseLike } from './reply.js';
 
 /**
- * Downloads and parses a plain reply at once. The app gets the same bytes in a response of its own. `content` is the
+ * Downloads and parses a non-streaming response at once. The app gets the same bytes in a new `Response`. `content` is the
  * result of `contentOf`. If the app has cancelled the body, it may be incomplete.
  */
 export function downloadBody(
@@ -27,7 +27,6 @@ export function downloadBody(
     }
     const content = contentOf(chunks.length === 1 ? (chunks[0] as Uint8Array) : Buffer.concat(chunks));
     onEnd(content, cancelled);
-    return content;
   };
   const downloaded = download();
   downloaded.catch(() => {});
@@ -42,20 +41,5 @@ export function downloadBody(
     cancelled = true;
     return reader.cancel(reason);
   };
-  return withParsedJson(responseLike(response, new ReadableStream({ type: 'bytes', pull, cancel })), async () => {
-    const content = await downloaded;
-    return typeof content === 'object' ? content : new Response(Buffer.concat(chunks)).json();
-  });
-}
-
-/** Lets `json()`, which nearly every SDK calls, return the JSON that we have parsed. Like the real one, it leaves the body used and locked. */
-export function withParsedJson(response: Response, parsed: () => Promise<unknown>): Response {
-  const { json, body } = response;
-  const cachedJson = () => {
-    if (!body || response.body !== body || body.locked || response.bodyUsed) return json.call(response);
-    body.getReader();
-    Object.defineProperty(response, 'bodyUsed', { value: true });
-    return parsed();
-  };
-  return Object.defineProperty(response, 'json', { value: cachedJson, writable: true, configurable: true });
+  return responseLike(response, new ReadableStream({ type: 'bytes', pull, cancel }));
 }

@@ -17,7 +17,6 @@ export class WholeReplies {
   readonly #request: ModelRequest;
   readonly #mayBeEdited: boolean;
   readonly #seen: { id: string | undefined; reply: WholeReply }[] = [];
-  #parsed: { body: WholeReply['body']; content: unknown } | undefined;
 
   constructor(request: ModelRequest, mayBeEdited: boolean) {
     this.#request = request;
@@ -54,16 +53,9 @@ export class WholeReplies {
     return { ...syntheticHead('application/json'), body: JSON.stringify(body) };
   }
 
-  /** The JSON for the app. Reuses the last parse, unless a middleware may hold part of it. */
-  jsonOf(body: string): unknown {
-    const { content, body: parsed } = this.#parsed ?? {};
-    return !this.#mayBeEdited && parsed === body && typeof content === 'object' ? content : JSON.parse(body);
-  }
-
   #decodeReply(reply: WholeReply): ReturnType<typeof decodeReply> {
     const { format } = this.#request.endpoint;
     const content = contentOf(reply.body);
-    this.#parsed = { body: reply.body, content };
     if (!(format.stream && typeof content === 'string' && isEventStream(reply))) {
       return decodeReply(format, reply.status, (name) => reply.headers[name], content);
     }

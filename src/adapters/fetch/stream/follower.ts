@@ -39,8 +39,6 @@ export class StreamFollower {
   /** All text until the first frame: a server may answer with plain JSON. */
   #opening: string | undefined = '';
   #atLineStart = true;
-  /** The span, the metrics and the price each ask for the report, so it is kept until more text comes. */
-  #lastReport: Partial<LLMResponse> | undefined;
   #whole: ReturnType<WireFormat['decodeResponse']>;
 
   /** With `collects`, every frame is parsed, so that the final response has its output. Usage and chunks are reported to `attempt`. */
@@ -52,7 +50,7 @@ export class StreamFollower {
     this.#reader = this.#stream.createReader();
     this.#collector = collects ? new OutputCollector() : undefined;
     this.#attempt = attempt;
-    attempt?.receiveStream(() => (this.#lastReport ??= this.#report()));
+    attempt?.receiveStream(() => this.#report());
   }
 
   /** The answer is complete, though usage may follow. */
@@ -79,7 +77,6 @@ export class StreamFollower {
   }
 
   feed(text: string): void {
-    this.#lastReport = undefined;
     const unmarked = this.#opening === '' ? text.replace(/^\uFEFF/, '') : text;
     if (this.#opening !== undefined && this.#opening.length <= MAX_FRAME_CHARACTERS) this.#opening += unmarked;
     try {
@@ -127,7 +124,6 @@ export class StreamFollower {
 
   #onMessage({ event, data }: EventSourceMessage): void {
     this.#opening = undefined;
-    this.#lastReport = undefined;
     if (this.#reader.state === 'closed') return;
     if (this.outputs > 0 && !this.#collector && this.#stream.isPlainOutput(data)) {
       this.#estimate.addFrame(data);

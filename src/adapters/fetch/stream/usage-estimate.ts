@@ -24,11 +24,9 @@ const PROMPT_FIELDS = [
 ];
 
 const BASE64 = /^(?:data:[^,]*,)?[A-Za-z\d+/]{256}/;
-/** Matches the output in a frame's JSON, in any format. Parsing the frame instead would slow every stream. */
-const OUTPUT = /(?:content|text|delta|arguments|partial_json|thinking|reasoning|response)": ?"([^"\\]*(?:\\.[^"\\]*)*)/;
-
-/** Most streams end with the provider's own counts, so frames are only searched once this much text is waiting. */
-const MAX_WAITING_CHARACTERS = 128 * 1024;
+/** Matches the first non-empty output in a frame's JSON, in any format. Parsing the frame instead would slow every stream. */
+const OUTPUT =
+  /(?:content|text|delta|arguments|partial_json|thinking|reasoning|response)": ?"(?!")([^"\\]*(?:\\.[^"\\]*)*)/;
 
 function tokensIn(text: string): number {
   let ascii = 0;
@@ -48,8 +46,6 @@ export class UsageEstimate {
   #inputTokens: number | undefined;
   #outputTokens = 0;
   #hasMedia = false;
-  #waitingFrames: string[] = [];
-  #waitingCharacters = 0;
 
   constructor(request: ModelRequest) {
     this.#request = request;
@@ -57,18 +53,8 @@ export class UsageEstimate {
 
   /** `data` is the unparsed text of a frame with output. */
   addFrame(data: string): void {
-    this.#waitingFrames.push(data);
-    this.#waitingCharacters += data.length;
-    if (this.#waitingCharacters > MAX_WAITING_CHARACTERS) this.#countWaitingFrames();
-  }
-
-  #countWaitingFrames(): void {
-    for (const data of this.#waitingFrames) {
-      const text = OUTPUT.exec(data)?.[1];
-      if (text) this.#add(text.includes('\\') ? text.replace(/\\u[\da-f]{4}/gi, 'é').replace(/\\./g, ' ') : text);
-    }
-    this.#waitingFrames = [];
-    this.#waitingCharacters = 0;
+    const text = OUTPUT.exec(data)?.[1];
+    if (text) this.#add(text.includes('\\') ? text.replace(/\\u[\da-f]{4}/gi, 'é').replace(/\\./g, ' ') : text);
   }
 
   addEvents(events: readonly OutputEvent[]): void {
@@ -85,9 +71,7 @@ export class UsageEstimate {
    * the output is audio, or the provider holds a part of the prompt.
    */
   fill(reported: Usage | undefined, isWhole: boolean): Usage | undefined {
-    if (isWhole && reported) return undefined;
-    this.#countWaitingFrames();
-    if (this.#hasMedia) return undefined;
+    if ((isWhole && reported) || this.#hasMedia) return undefined;
     if (!TEXT_OPERATIONS.includes(this.#request.endpoint.format.operation)) return undefined;
     const outputTokens = Math.ceil(this.#outputTokens);
     // A running total is better than our estimate. A count far below that is a placeholder from the stream's start.

@@ -45,6 +45,8 @@ function withCache(keyOf: KeyOf): KeyOf {
   const recent: { namesAndValues: unknown[]; key: string }[] = [];
   let oldest = 0;
   return (attributes) => {
+    // The SDK ignores inherited attributes, but `for…in` does not.
+    if (Object.getPrototypeOf(attributes) !== Object.prototype) return keyOf(attributes);
     for (const { namesAndValues, key } of recent) if (matches(attributes, namesAndValues)) return key;
     const key = keyOf(attributes);
     const namesAndValues: unknown[] = [];
