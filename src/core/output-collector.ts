@@ -36,9 +36,9 @@ export class OutputCollector {
     const block = this.#other.get(id)?.block;
     if (!block) {
       const isStart = key === undefined || piece.block.type !== undefined;
+      if (!isStart || this.#other.size >= MAX_OTHER_BLOCKS) return;
       const textBefore = this.#content.text().length;
-      if (isStart && this.#other.size < MAX_OTHER_BLOCKS)
-        this.#other.set(id, { ...piece, ...(textBefore > 0 && { textBefore }), block: { ...piece.block } });
+      this.#other.set(id, { ...piece, ...(textBefore > 0 && { textBefore }), block: { ...piece.block } });
       return;
     }
     for (const field of GROWING) {

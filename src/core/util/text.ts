@@ -28,3 +28,6 @@ export function parseJson(text: string, parse: (text: string) => unknown = JSON.
     return text;
   }
 }
+
+/** The source of a regular expression that matches exactly this text. */
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');

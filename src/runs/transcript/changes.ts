@@ -132,7 +132,10 @@ const keysFor = (prompt: Prompt, earlier: Prompt, keys: Keys): KeyOf[] => [
   keys.withoutIds,
 ];
 
-/** Aligns by the first key, and what that leaves unmatched by the next. `isHistory` means that `after` has no new message, so a message in the position of another is an edit of it. */
+/**
+ * Aligns by the first key, and what that leaves unmatched by the next.
+ * `isHistory` means that `after` has no new message, so a message in the position of another is an edit of it.
+ */
 function align(before: Placed[], after: Placed[], [keyOf, ...laterKeys]: KeyOf[], isHistory: boolean): Pair[] {
   if (!keyOf || before.length === 0 || after.length === 0) return pairEdits(before, after, isHistory);
   const keysOf = (list: Placed[]) => list.map(({ message }) => keyOf(message));

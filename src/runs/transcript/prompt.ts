@@ -83,6 +83,7 @@ export const isSamePart = (a: Part, b: Part, keys: Keys): boolean =>
 /** Where in `conversation` the answer of an earlier turn comes back, in whole or in part. */
 export function findAnswer(prompt: Prompt, earlier: Content, keys: Keys): Range | undefined {
   const said = spokenParts(earlier.output);
+  const saidText = bareText(said);
   const isSaid = (part: Part) => said.some((each) => (each.id && each.id === part.id) || isSamePart(each, part, keys));
   for (const { from, to } of prompt.answers) {
     // An app may keep several answers in a row, of which only the last ones are this turn's.
@@ -91,7 +92,7 @@ export function findAnswer(prompt: Prompt, earlier: Content, keys: Keys): Range 
       earlier.input.includes(prompt.turn.input[prompt.conversation[at] as number] as Message);
     while (first > from && (first === to || !isOlder(first - 1))) first--;
     const parts = partsIn(prompt, { from: first, to });
-    if (parts.some(isSaid) || (bareText(said) && bareText(parts) === bareText(said))) return { from: first, to };
+    if (parts.some(isSaid) || (saidText && bareText(parts) === saidText)) return { from: first, to };
   }
   return undefined;
 }

@@ -1,8 +1,7 @@
 /* What a search for plain text matches, in the terminal and in the viewer. */
+import { escapeRegExp } from '../../core/util/text.js';
 
 const SHORT_ESCAPES: Record<string, string> = { '"': '"', '/': '\\/', '\n': 'n', '\r': 'r', '\t': 't' };
-
-const escaped = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 const unicodeEscapes = (character: string) =>
   character
@@ -23,6 +22,6 @@ export function searchSource(text: string): string {
     const cases = [...new Set([found.toLowerCase(), found.toUpperCase()])].filter(
       (each) => each.length === found.length,
     );
-    return `(?:${[escaped(found), ...(short ? [`\\\\{1,3}${short}`] : []), ...cases.map(unicodeEscapes)].join('|')})`;
+    return `(?:${[escapeRegExp(found), ...(short ? [`\\\\{1,3}${short}`] : []), ...cases.map(unicodeEscapes)].join('|')})`;
   });
 }

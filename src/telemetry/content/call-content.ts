@@ -58,7 +58,7 @@ export function resultContent(call: Call, ending: Ending<unknown>, asText: AsTex
  */
 export function toolContent(args: unknown[], result?: unknown): Content {
   const input = args.length <= 1 || typeof args[0] === 'object' ? args[0] : args;
-  const listOf = (value: unknown) => (value === undefined ? [] : [new Redactable(value, true)]);
+  const listOf = (value: unknown) => (value === undefined ? [] : [data(value)]);
   return { arguments: listOf(input), result: listOf(result) };
 }
 
@@ -67,8 +67,7 @@ export function toolContent(args: unknown[], result?: unknown): Content {
  * credentials.
  */
 function agentMessage(role: string, value: unknown, asText: AsText): object[] {
-  const text =
-    typeof value === 'string' ? new Redactable(value) : isPlainData(value) && asText(new Redactable(value, true));
+  const text = typeof value === 'string' ? new Redactable(value) : isPlainData(value) && asText(data(value));
   return text ? [{ role, parts: [{ type: 'text', content: text }] }] : [];
 }
 

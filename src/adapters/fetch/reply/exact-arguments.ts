@@ -5,6 +5,7 @@
 import type { OutputEvent, ToolCall } from '../../../core/model.js';
 import { mayChangeWhenParsed, parseKeepingSource } from '../../../core/util/json-source.js';
 import { parseJson } from '../../../core/util/text.js';
+import { closingBracket } from '../closing-bracket.js';
 
 /** Inside a JSON string the quotes are escaped, so this matches only real keys. */
 const ARGUMENTS_KEY = /"(?:input|args|arguments)"\s*:\s*(?=\{)/g;
@@ -50,20 +51,8 @@ function argumentsIn(text: string): string[] {
   ARGUMENTS_KEY.lastIndex = 0;
   while (ARGUMENTS_KEY.test(text)) {
     const start = ARGUMENTS_KEY.lastIndex;
-    ARGUMENTS_KEY.lastIndex = endOfObject(text, start);
+    ARGUMENTS_KEY.lastIndex = closingBracket(text, start + 1, '{', '}') + 1;
     sources.push(text.slice(start, ARGUMENTS_KEY.lastIndex));
   }
   return sources;
-}
-
-function endOfObject(text: string, start: number): number {
-  let [depth, isInString] = [0, false];
-  for (let at = start; at < text.length; at++) {
-    const character = text[at];
-    if (character === '\\') at++;
-    else if (character === '"') isInString = !isInString;
-    else if (!isInString && character === '{') depth++;
-    else if (!isInString && character === '}' && --depth === 0) return at + 1;
-  }
-  return text.length;
 }

@@ -3,6 +3,7 @@ import { homedir, hostname, userInfo } from 'node:os';
 import type { Attributes } from '@opentelemetry/api';
 import { type Resource, resourceFromAttributes } from '@opentelemetry/resources';
 import type { ReadableSpan } from '@opentelemetry/sdk-trace';
+import { escapeRegExp } from '../../../core/util/text.js';
 import { ATTRIBUTE, CONTENT_ATTRIBUTES } from '../../../telemetry/names.js';
 import { isAiSpan } from '../../other-libraries/ai-spans.js';
 import { isAllowed } from '../../other-libraries/allowed-attributes.js';
@@ -13,8 +14,6 @@ const ABOUT_MACHINE =
 const CONTENT = new Set<string>([...Object.values(CONTENT_ATTRIBUTES), ATTRIBUTE.promptTexts]);
 /** The folders of a file that a stack trace names, outside the app's own folder and the home folder. */
 const FOLDERS_IN_FRAME = /(?<=\(|at (?:async )?)(?:file:\/\/)?(?:\/|[A-Za-z]:\\)[^\n()]*[\\/](?=[^\\/\n]+:\d+)/g;
-
-const escaped = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
 /** A container may have no entry for its user, and a folder may have been deleted. */
 function orEmpty(read: () => string): string {
@@ -37,11 +36,11 @@ export class Anonymizer {
       // A folder such as /app identifies nobody, and could also be a server's route.
       .filter(([, folder]) => folder.split(/[\\/]/).filter(Boolean).length > 1)
       .map(([short, folder]) => {
-        const spellings = [folder, encodeURI(folder.replaceAll('\\', '/'))].map(escaped).join('|');
+        const spellings = [folder, encodeURI(folder.replaceAll('\\', '/'))].map(escapeRegExp).join('|');
         return [new RegExp(`(?:file:///?)?(?:${spellings})(?![\\w.-])`, 'g'), short];
       });
     const names = [this.#host, orEmpty(() => userInfo().username)].filter(Boolean);
-    this.#names = new RegExp(`(?<![a-z])(?:${names.map(escaped).join('|')})(?![a-z])`, 'i');
+    this.#names = new RegExp(`(?<![a-z])(?:${names.map(escapeRegExp).join('|')})(?![a-z])`, 'i');
   }
 
   /** A view of the span. The span itself is not changed, since it is exported too. */
